@@ -1,0 +1,1 @@
+"""Internal: the LangGraph state machines behind `mapop`."""

@@ -1,0 +1,1 @@
+"""Internal: what the graph's nodes call. Nothing here imports LangGraph."""
