@@ -1,0 +1,1 @@
+"""Finding what a reply commits to."""

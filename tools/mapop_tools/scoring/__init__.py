@@ -1,0 +1,1 @@
+"""Turning a reply into a probability for each option."""
