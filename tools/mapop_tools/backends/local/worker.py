@@ -1,0 +1,133 @@
+"""One queue and one thread for each model in this process."""
+
+import atexit
+import gc
+import threading
+import time
+import weakref
+from concurrent.futures import Future
+from typing import TYPE_CHECKING
+
+from mapop_tools.backends.local.card import Card
+from mapop_tools.backends.local.job import Job, settle
+
+if TYPE_CHECKING:
+    from mapop_tools.backends.local.engine import Engine
+
+GATHER_SECONDS = 0.005
+"""An idle model waits until no request has come for this long, so that a wave starts as one batch."""
+
+_workers: "weakref.WeakValueDictionary[str, Worker]" = weakref.WeakValueDictionary()
+_registry = threading.Lock()
+# transformers' imports and loading change process-wide state, and two models that compute at once only
+# fight over the same cores. So the workers take turns, a forward pass at a time.
+_turn = threading.Lock()
+_exiting = threading.Event()
+
+
+def worker_for(name: str) -> "Worker":
+    """The one worker of a model. It lives as long as a back end holds it."""
+    with _registry:
+        return _workers.setdefault(name, Worker(Card(name)))
+
+
+class Worker:
+    """Owns a model's weights. Its thread runs only while there is work."""
+
+    def __init__(self, card: Card) -> None:
+        self.card = card
+        self._engine: Engine | None = None
+        self._lock = threading.Lock()
+        self._users: weakref.WeakSet[object] = weakref.WeakSet()
+        self._jobs: list[Job] = []
+        self._loads: list[Future[None]] = []
+        self._thread: threading.Thread | None = None
+
+    def load(self, user: object) -> Future[None]:
+        """Keep the weights in memory for a user. The future is done once they are there."""
+        loaded: Future[None] = Future()
+        with self._lock:
+            self._users.add(user)
+            if self._engine is not None:
+                loaded.set_result(None)
+            else:
+                self._loads.append(loaded)
+                self._wake()
+        return loaded
+
+    def submit(self, user: object, job: Job) -> None:
+        """Queue a job."""
+        with self._lock:
+            self._users.add(user)
+            self._jobs.append(job)
+            self._wake()
+
+    def release(self, user: object) -> None:
+        """Free the weights if no other user has asked for them. Jobs that are under way finish first."""
+        with self._lock:
+            self._users.discard(user)
+            if self._thread is None:
+                self._free_if_unused()
+
+    def _free_if_unused(self) -> None:
+        if self._engine is not None and not self._users:
+            self._engine = None
+            gc.collect()
+
+    def _wake(self) -> None:
+        if self._thread is None:
+            self._thread = threading.Thread(target=self._run, name=f"local:{self.card.name}", daemon=True)
+            self._thread.start()
+
+    def _run(self) -> None:
+        while not _exiting.is_set():
+            with self._lock:
+                busy = self._engine is not None and self._engine.busy
+                if not (busy or self._jobs or self._loads):
+                    self._thread = None
+                    self._free_if_unused()
+                    return
+            if not busy:
+                self._gather()
+            self._serve()
+
+    def _gather(self) -> None:
+        for _ in range(20):
+            count = len(self._jobs)
+            time.sleep(GATHER_SECONDS)
+            if len(self._jobs) == count:
+                return
+
+    def _serve(self) -> None:
+        failure = self._load()
+        with self._lock:
+            jobs, loads, self._jobs, self._loads = self._jobs, self._loads, [], []
+        for loaded in loads:
+            settle(loaded, failure)
+        if self._engine is None:
+            for job in jobs:
+                settle(job.future, failure)
+            return
+        with _turn:
+            self._engine.accept(jobs)
+            self._engine.step()
+
+    def _load(self) -> Exception | None:
+        try:
+            if self._engine is None:
+                with _turn:
+                    from mapop_tools.backends.local.engine import Engine
+
+                    self._engine = Engine(self.card)
+        except Exception as error:
+            return error
+        return None
+
+
+@atexit.register
+def _stop_workers() -> None:
+    """Let a forward pass end, because a thread that is killed inside torch aborts the process."""
+    _exiting.set()
+    for worker in list(_workers.values()):
+        if (thread := worker._thread) and worker._engine is not None:
+            thread.join()
