@@ -11,12 +11,14 @@ def speaker(turn: Turn, listener: str) -> str:
     return f"{'You' if turn.agent == listener else turn.agent}, round {turn.round + 1}"
 
 
+def block_quote(text: str) -> str:
+    """A model's text with each line marked, so that it cannot pose as another speaker."""
+    return "> " + "\n> ".join(line for line in text.splitlines() if line.strip())
+
+
 def quoted(turns: Iterable[Turn], listener: str) -> str:
-    """Turns under their speakers' names, quoted so that no reply can pose as another speaker."""
-    return "\n\n".join(
-        f"{speaker(turn, listener)}:\n> " + "\n> ".join(line for line in turn.text.splitlines() if line.strip())
-        for turn in turns
-    )
+    """Turns under their speakers' names."""
+    return "\n\n".join(f"{speaker(turn, listener)}:\n{block_quote(turn.text)}" for turn in turns)
 
 
 def latest(turns: Iterable[Turn]) -> list[Turn]:

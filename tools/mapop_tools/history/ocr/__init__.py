@@ -1,0 +1,1 @@
+"""DebateOCR's encoder and adapter, which turn a page into a language model's own embeddings."""

@@ -1,0 +1,217 @@
+"""Training an adapter to make a frozen reader write out a page's text."""
+
+import math
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from random import Random
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+from mapop_tools.backends.local.card import canonical
+from mapop_tools.errors import UsageError
+from mapop_tools.hashing import content_key
+from mapop_tools.history.ocr.adapter_file import (
+    SAM,
+    TOWER,
+    AdapterInfo,
+    adapter_info,
+    default_path,
+    load_adapter,
+    save_adapter,
+)
+from mapop_tools.history.pages.flow import flowed, suits_a_page
+from mapop_tools.history.pages.layout import TILE, Page, paginate
+from mapop_tools.history.pages.reading import read_back
+from mapop_tools.limits import check_count
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from mapop_tools.history.ocr.adapter import Adapter
+    from mapop_tools.history.ocr.encoder import PageEncoder
+    from mapop_tools.history.ocr.reader import Reader
+
+MAX_PAGES = 20_000
+NECK_PAGES = 12
+HELD_OUT_ONE_IN = 8
+TEST_BATCH = 32
+
+
+def train_adapter(
+    reader: str,
+    texts: Iterable[str],
+    *,
+    out: str | Path | None = None,
+    pages: int = 500,
+    steps: int = 600,
+    batch_size: int = 2,
+    learning_rate: float = 5e-4,
+    test_pages: int = 24,
+    resume: bool = False,
+    sam: str = SAM,
+    tower: str = TOWER,
+    seed: int = 0,
+    progress: Callable[[str], None] = lambda message: None,
+) -> AdapterInfo:
+    """Train the adapter for a reader, a Hugging Face name or folder, on texts like those of its debates.
+
+    It is saved to `out`, by default where `history="debate-ocr"` finds it. `resume` trains that file further.
+    One text in eight is held out, and the figures returned come from those.
+    """
+    check_count("pages", pages, MAX_PAGES, least=2)
+    check_count("steps", steps, 10_000_000, least=0)
+    check_count("batch_size", batch_size, 1024)
+    check_count("test_pages", test_pages, MAX_PAGES, least=2)
+    if not 0 < learning_rate < 1:
+        raise UsageError(f"learning_rate must be between 0 and 1, not {learning_rate!r}.")
+    reader = canonical(reader.removeprefix("local:").removeprefix("vllm:"))
+    path = Path(out).expanduser() if out else default_path(reader)
+    _check_destination(path, reader, resume)
+    training, test = _split(texts, pages, test_pages)
+
+    import torch
+
+    from mapop_tools.history.ocr.encoder import page_encoder
+    from mapop_tools.history.ocr.reader import Reader
+    from mapop_tools.history.ocr.start import new_adapter
+
+    model = Reader(reader)
+    if resume:
+        adapter = load_adapter(path).to(model.device)
+        encoder = page_encoder(adapter.info.sam, adapter.info.tower)
+    else:
+        progress("Fitting the neck")
+        encoder = page_encoder(canonical(sam), canonical(tower))
+        with torch.random.fork_rng():
+            torch.manual_seed(seed)
+            adapter = new_adapter(encoder, model, training[: min(NECK_PAGES, max(2, pages // 4))])
+    # The neck is fitted to reproduce the tower's own patches, so training saves time by using those.
+    examples = []
+    for page in training if steps else ():
+        examples.append((encoder.features(page, None).cpu(), page.lines))
+        progress(f"Encoded page {len(examples)} of {len(training)}")
+    random = Random(f"{seed} {adapter.info.steps}")
+    _descend(
+        adapter,
+        model,
+        lambda: [_sample(examples, random) for _ in range(batch_size)],
+        steps,
+        learning_rate,
+        progress,
+    )
+    progress(f"Testing on {len(test)} unseen pages")
+    with torch.no_grad():
+        figures = _measure(adapter, encoder, model, test)
+    adapter.info = adapter.info.model_copy(update={**figures, "steps": adapter.info.steps + steps})
+    save_adapter(adapter, path)
+    return adapter.info
+
+
+def _check_destination(path: Path, reader: str, resume: bool) -> None:
+    """Refuse now what would otherwise fail, or destroy a file, after the training."""
+    if resume and (trained_for := adapter_info(path).reader) != reader:
+        raise UsageError(f"The adapter {path} is for {trained_for}, not {reader}.")
+    if not resume and path.exists():
+        raise UsageError(f"{path} exists. Resume it to train it further, or delete it, or name another file.")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise UsageError(f"Cannot write to {folder}. Name another file for the adapter.")
+
+
+def _split(texts: Iterable[str], pages: int, test_pages: int) -> tuple[list[Page], list[Page]]:
+    """A text's side depends only on its content, so a resumed run never tests on what it trained on."""
+    if isinstance(texts, str):
+        raise UsageError("texts must be a list of texts, such as replies or paragraphs, not one string.")
+    sides: tuple[list[str], list[str]] = [], []
+    for key, text in sorted({content_key(text): text for text in texts}.items()):
+        sides[int(key, 16) % HELD_OUT_ONE_IN == 0].append(text)
+    training, test = _full_pages(sides[0], pages), _full_pages(sides[1], test_pages)
+    if min(len(training), len(test)) < 2:
+        raise UsageError("There is too little text to train and test on. Give at least a hundred paragraphs.")
+    return training, test
+
+
+def _full_pages(texts: list[str], count: int) -> list[Page]:
+    wanted, taken = (count + 1) * 1000, []  # A page holds fewer characters than this.
+    random = Random(0)
+    for text in filter(suits_a_page, texts):
+        taken.append(flowed(f"agent{random.randrange(10)}, round {random.randint(1, 9)}", text[:wanted]))
+        wanted -= len(taken[-1])
+        if wanted <= 0:
+            break
+    return paginate(" ".join(taken), TILE)[:-1][:count]
+
+
+def _sample(examples: Sequence[tuple["Tensor", tuple[str, ...]]], random: Random) -> tuple["Tensor", str]:
+    """The top of one page above the bottom of another, sometimes cut short.
+
+    Spliced pages cannot be learnt by heart, and teach the reader to follow the page where the text is
+    not what it expects.
+    """
+    import torch
+
+    (top, top_lines), (bottom, bottom_lines) = random.choices(examples, k=2)
+    seam = random.randint(1, len(top_lines))
+    end = len(top_lines) if random.random() < 0.75 else random.randint(2, len(top_lines))
+    text = "".join((top_lines[:seam] + bottom_lines[seam:])[:end])
+    return torch.cat([top[:seam], bottom[seam:]])[:end], text.strip()
+
+
+def _descend(
+    adapter: "Adapter",
+    reader: "Reader",
+    batch: Callable[[], list[tuple["Tensor", str]]],
+    steps: int,
+    learning_rate: float,
+    progress: Callable[[str], None],
+) -> None:
+    import torch
+
+    groups = [
+        {"params": [*adapter.up.parameters(), *adapter.down.parameters()], "lr": learning_rate * 4},
+        {"params": adapter.direct.parameters(), "lr": learning_rate / 2},
+        {"params": [adapter.marks], "lr": learning_rate * 10},
+    ]
+    optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimizer, lambda step: min((step + 1) / 10, 1 - step / max(steps, 1))
+    )
+    for step in range(steps):
+        features, texts = zip(*batch(), strict=True)
+        loss = reader.loss([adapter(page.to(reader.device)) for page in features], texts).mean()
+        if not math.isfinite(loss.item()):
+            raise UsageError("Training diverged. Use a lower learning rate.")
+        optimizer.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(adapter.parameters(), 1.0)
+        optimizer.step()
+        schedule.step()
+        progress(f"Step {step + 1} of {steps}: loss {loss.item():.3f}")
+
+
+def _measure(
+    adapter: "Adapter", encoder: "PageEncoder", reader: "Reader", pages: list[Page]
+) -> dict[str, float]:
+    """Read unseen pages through the whole encoder."""
+    shown = [adapter(encoder.features(page, adapter.neck)) for page in pages]
+    texts = [page.text for page in pages]
+    others = shown[len(shown) // 2 :] + shown[: len(shown) // 2]
+    right, wrong = (
+        [reader.loss([page], [text]).item() for page, text in zip(side, texts, strict=True)]
+        for side in (shown, others)
+    )
+    lengths = [len(reader.tokens_of(text)) for text in texts]
+    written = [
+        text
+        for start in range(0, len(shown), TEST_BATCH)
+        for text in reader.write_out(shown[start : start + TEST_BATCH], max_tokens=max(lengths) * 5 // 4)
+    ]
+    return {
+        "test_pages": len(pages),
+        "right_page_loss": fmean(right),
+        "wrong_page_loss": fmean(wrong),
+        "right_page_wins": sum(ours < other for ours, other in zip(right, wrong, strict=True)),
+        "read_back": fmean(map(read_back, texts, written)),
+        "compression": sum(lengths) / sum(map(len, shown)),
+    }
