@@ -9,6 +9,7 @@ from mapop_tools.backends.base import Backend
 from mapop_tools.backends.resolve import resolve_backend
 from mapop_tools.errors import UsageError
 from mapop_tools.limits import MAX_TEXT_CHARS, check_count, check_size
+from mapop_tools.settings import check_generation, is_number
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class Agent:
     """Whether the model can be shown the history as pages."""
     family: str | None = None
     """Agents of one family count as one witness. By default, those with the same model and context."""
-    base_url: str | None = None
+    base_url: str | None = field(default=None, repr=False)
     api_key: str | None = field(default=None, repr=False)
     temperature: float | None = None
     top_p: float | None = None
@@ -46,16 +47,18 @@ class Agent:
     def __post_init__(self) -> None:
         check_count("retries", self.retries, most=20, least=0)
         check_count("concurrency", self.concurrency, most=10_000)
-        if self.max_tokens is not None:
-            check_count("max_tokens", self.max_tokens, most=10_000_000)
-        if not self.timeout > 0:
+        check_generation(self)
+        if not (is_number(self.timeout) and self.timeout > 0):
             raise UsageError(f"timeout must be a positive number of seconds, not {self.timeout!r}.")
-        if self.temperature is not None and not self.temperature >= 0:
-            raise UsageError(f"temperature must be 0 or more, not {self.temperature!r}.")
-        if self.top_p is not None and not 0 < self.top_p <= 1:
-            raise UsageError(f"top_p must be above 0 and at most 1, not {self.top_p!r}.")
-        if self.price is not None and not (len(self.price) == 2 and all(part >= 0 for part in self.price)):
+        if self.price is not None and not (
+            isinstance(self.price, Sequence)
+            and len(self.price) == 2
+            and all(is_number(part) and part >= 0 for part in self.price)
+        ):
             raise UsageError("price must be a pair: money per million input tokens and output tokens.")
+        for name in ("name", "instructions", "context", "family", "base_url", "api_key"):
+            if not isinstance(getattr(self, name) or "", str):
+                raise UsageError(f"An agent's {name} must be text.")
         check_size("An agent's text", len(self.instructions) + len(self.context), MAX_TEXT_CHARS)
 
     @cached_property

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from types import ModuleType
 from typing import TypeVar
 
+from pydantic import ValidationError
+
 T = TypeVar("T")
 
 
@@ -41,3 +43,10 @@ def require(module: str, extra: str) -> ModuleType:
         raise MissingExtraError(
             f"{module} is not installed. In your mapop checkout, run: pip install '.[{extra}]'"
         ) from error
+
+
+def first_problem(error: ValidationError) -> str:
+    """The field and cause of a validation error, without the value, which may be long or secret."""
+    problem = error.errors()[0]
+    field = ".".join(map(str, problem["loc"]))
+    return f"{field}: {problem['msg']}" if field else problem["msg"]

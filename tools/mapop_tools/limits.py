@@ -9,6 +9,7 @@ MAX_SAMPLES = 256
 MAX_TEXT_CHARS = 2_000_000
 MAX_REPLY_BYTES = 8_000_000
 MAX_CONFIG_BYTES = 1_000_000
+MAX_CONFIG_VALUES = 200_000
 MAX_PROFILE_BYTES = 50_000_000
 MAX_DATA_BYTES = 2_000_000_000
 
@@ -16,7 +17,7 @@ MAX_DATA_BYTES = 2_000_000_000
 def check_count(name: str, value: object, most: int, least: int = 1) -> None:
     """Refuse anything but a whole number within the limits."""
     if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= most:
-        raise UsageError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+        raise UsageError(f"{name} must be a whole number from {least} to {most:,}, not {value!r:.80}.")
 
 
 def check_size(name: str, size: int, most: int, unit: str = "characters") -> None:

@@ -53,6 +53,15 @@ class Reply:
     """The reply in the back end's own form, to send back with the tools' results."""
 
 
+class ServerError(Exception):
+    """A server refused a call, or answered with something that is not a reply."""
+
+    def __init__(self, message: str, status_code: int = 502, retry_after: str | None = None) -> None:
+        super().__init__(message)
+        self.status_code = status_code
+        self.retry_after = retry_after
+
+
 class Backend(ABC):
     """A model that can be asked for one sample at a time, many times at once."""
 
@@ -64,6 +73,16 @@ class Backend(ABC):
     """False for a model in this process, which queues its own work and needs no timeout or retry."""
     takes_tools: bool = False
     takes_embeddings: bool = False
+    retries_itself: bool = False
+    """True if the client has retries of its own, which ours would multiply."""
+    named: bool = True
+    """False if `model` is only a class or function name, which says nothing about its family."""
+    on_callers_loop: bool = False
+    """True for a user's own code, which may hold things that belong to the user's event loop."""
+    settings: str = ""
+    """Whatever else shapes the replies, for cache keys."""
+    secrets: Sequence[str] = ()
+    """Values to hide in error messages."""
 
     @abstractmethod
     async def complete(self, request: Request) -> Reply:

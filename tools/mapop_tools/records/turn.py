@@ -89,3 +89,15 @@ class Turn(BaseModel):
     def answer(self) -> Answer | None:
         """What this turn commits to, if anything."""
         return self.reading.answer if self.reading and self.error is None else None
+
+
+def final_turns(transcript: Iterable[Turn]) -> dict[str, list[Turn]]:
+    """Each agent's samples from the last time that it replied."""
+    final: dict[str, list[Turn]] = {}
+    for turn in sorted(transcript, key=lambda turn: (turn.round, turn.stage)):
+        if turn.kind == "answer" and turn.error is None:
+            samples = final.setdefault(turn.agent, [])
+            if samples and (samples[0].round, samples[0].stage) != (turn.round, turn.stage):
+                samples.clear()
+            samples.append(turn)
+    return final

@@ -1,0 +1,5 @@
+"""`python -m mapop`."""
+
+from mapop.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""A panel in the shapes that LangChain and LangGraph expect."""

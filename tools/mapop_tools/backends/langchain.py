@@ -1,0 +1,152 @@
+"""LangChain chat models and Runnables as back ends."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_core.globals import get_llm_cache
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
+from langchain_core.runnables import Runnable, RunnableBinding
+from pydantic import SecretStr
+
+from mapop_tools.backends.base import Backend, Reply, Request, ToolCall
+from mapop_tools.errors import MissingExtraError, UsageError, unknown
+from mapop_tools.redaction import describe_failure
+
+_COMMON_PROVIDERS = "local vllm openai anthropic azure_openai google_genai groq ollama deepseek mistralai"
+_FIELDS = {
+    "temperature": ("temperature",),
+    "top_p": ("top_p",),
+    "max_tokens": ("max_tokens", "max_output_tokens", "num_predict"),
+    "seed": ("seed",),
+}
+_CUT_OFF = {"length", "max_tokens", "max_output_tokens"}
+
+
+def chat_model_named(name: str, base_url: str | None, api_key: str | None) -> BaseChatModel:
+    """The model for `provider:model`, with its client's retries off, since the endpoint has its own."""
+    from langchain.chat_models import init_chat_model
+
+    settings: dict[str, Any] = {"base_url": base_url, "api_key": api_key, "max_retries": 0}
+    provider, colon, model = name.partition(":")
+    if not name.strip() or (colon and not model.strip()):
+        raise UsageError(f"{name!r} names no model. Write provider:model.")
+    try:
+        return init_chat_model(name, **{key: value for key, value in settings.items() if value is not None})
+    except ImportError as error:
+        raise MissingExtraError(f"{name!r} needs another package. {error}") from error
+    except Exception as error:
+        if "infer model provider" not in str(error) and "Unsupported" not in str(error):
+            raise UsageError(f"Cannot set up {name!r}. {describe_failure(error, [api_key or ''])}") from None
+        if colon:
+            raise unknown("model provider", provider, _COMMON_PROVIDERS.split()) from None
+        raise UsageError(f"Unknown model {name!r}. Write provider:model, such as 'local:{name}'.") from None
+
+
+def _first(model: Any, *fields: str) -> str:
+    return next((value for field in fields if isinstance(value := getattr(model, field, None), str)), "")
+
+
+def _reply(output: Any) -> Reply:
+    if isinstance(output, str):
+        return Reply(output)
+    if not isinstance(output, BaseMessage):
+        raise TypeError(f"The agent returned a {type(output).__name__}, not a message or text")
+    usage = getattr(output, "usage_metadata", None) or {}
+    metadata = output.response_metadata
+    reason = metadata.get("finish_reason") or metadata.get("stop_reason") or metadata.get("done_reason")
+    reason = reason and str(reason).lower()
+    return Reply(
+        text=str(output.text),
+        thinking=str(output.additional_kwargs.get("reasoning_content") or ""),
+        finish_reason="length" if reason in _CUT_OFF or metadata.get("status") == "incomplete" else reason,
+        input_tokens=usage.get("input_tokens"),
+        output_tokens=usage.get("output_tokens"),
+        tool_calls=[
+            ToolCall(call["id"] or "", call["name"], call["args"])
+            for call in getattr(output, "tool_calls", ())
+        ],
+        message=output,
+    )
+
+
+def _config(request: Request) -> Any:
+    # The tag keeps the agents' tokens out of a host graph's stream of messages.
+    return {**request.config, "tags": [*request.config.get("tags", ()), "nostream"]}
+
+
+class RunnableBackend(Backend):
+    """A Runnable from messages to a message or text, or an agent graph on `{"messages": ...}`."""
+
+    def __init__(self, runnable: Runnable[Any, Any]) -> None:
+        self._runnable = runnable
+        inner: Any = runnable
+        while isinstance(inner, RunnableBinding):
+            inner = inner.bound
+        name = _first(inner, "model_name", "model", "model_id")
+        self.named = bool(name)
+        self.model = name or inner.get_name()
+        address = _first(inner, "openai_api_base", "anthropic_api_url", "base_url", "azure_endpoint")
+        self.endpoint = address.rpartition("@")[2] or (
+            type(inner).__name__ if name else f"object-{id(inner)}"
+        )
+        self.retries_itself = getattr(inner, "max_retries", 0) != 0
+        self.settings = repr([getattr(inner, field, None) for names in _FIELDS.values() for field in names])
+        headers = getattr(inner, "default_headers", None) or {}
+        keys = [value.get_secret_value() for value in vars(inner).values() if isinstance(value, SecretStr)]
+        self.secrets = [*keys, *map(str, headers.values())]
+
+    async def complete(self, request: Request) -> Reply:
+        messages = convert_to_messages(request.messages)
+        is_graph = "messages" in getattr(self._runnable, "channels", ())
+        output = await self._runnable.ainvoke(
+            {"messages": messages} if is_graph else messages, _config(request)
+        )
+        reply = _reply(_last_with_total_usage(output["messages"]) if is_graph else output)
+        if request.on_token:
+            request.on_token(reply.text)
+        return reply
+
+
+def _last_with_total_usage(messages: list[BaseMessage]) -> BaseMessage:
+    usages: list[Mapping[str, Any]] = [
+        m.usage_metadata for m in messages if isinstance(m, AIMessage) and m.usage_metadata
+    ]
+    total = {name: sum(usage[name] for usage in usages) for name in ("input_tokens", "output_tokens")}
+    return messages[-1].model_copy(update={"usage_metadata": total if usages else None})
+
+
+class ChatModelBackend(RunnableBackend):
+    """A chat model, which also takes sampling settings and tools, and streams."""
+
+    def __init__(self, model: BaseChatModel) -> None:
+        super().__init__(model)
+        self._model = model
+        self.takes_tools = type(model).bind_tools is not BaseChatModel.bind_tools
+
+    def _tuned(self, request: Request) -> Runnable[Any, Any]:
+        model = self._model
+        changes: dict[str, Any] = {
+            field: value
+            for setting, fields in _FIELDS.items()
+            if (value := getattr(request, setting)) is not None
+            for field in fields
+            if field in type(model).model_fields
+        }
+        # LangChain's cache would hand every sample the same reply.
+        if model.cache not in (None, False) or get_llm_cache() is not None:
+            changes["cache"] = False
+        if request.on_token and "stream_usage" in type(model).model_fields:
+            changes["stream_usage"] = True
+        model = model.model_copy(update=changes) if changes else model
+        return model.bind_tools([dict(tool) for tool in request.tools]) if request.tools else model
+
+    async def complete(self, request: Request) -> Reply:
+        model, messages = self._tuned(request), convert_to_messages(request.messages)
+        if request.on_token is None:
+            return _reply(await model.ainvoke(messages, _config(request)))
+        chunks = []
+        async for chunk in model.astream(messages, _config(request)):
+            chunks.append(chunk)
+            request.on_token(str(chunk.text))
+        return _reply(chunks[0] + chunks[1:] if len(chunks) > 1 else chunks[0])

@@ -1,0 +1,1 @@
+"""How many samples to draw, and from whom."""
