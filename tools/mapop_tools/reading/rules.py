@@ -2,23 +2,84 @@
 
 import re
 
-from mapop_tools.records.question import Question, label
+from mapop_tools.reading.choice import Choice, choose
+from mapop_tools.reading.mentions import finder_for
+from mapop_tools.reading.open_answer import open_answer
+from mapop_tools.reading.own_words import RUN_ON, own_words
+from mapop_tools.reading.plain import plain, same_look
+from mapop_tools.records.question import Question
 from mapop_tools.records.turn import Reading
+
+_FORMULA = re.compile(
+    r"(?:(?:^|(?<=[.\n] )|(?<=\n)|(?<=\.  ))(?:The answer is \((?P<said>[A-Z]{1,2})\)\.?|Action: Answer\(\"(?P<acted>[A-Z]{1,2})\"\))"
+    r"|\"answer(?:_choice)?\": \"(?P<field>[A-Z]{1,2})\"\s{0,2}\})$"
+)
+_MAY_QUOTE = re.compile(r"[Aa]gent|said|wrote|says|claim")
+_LONGEST_CONCLUSION = 600
 
 
 def read_by_rule(text: str, question: Question, *, cut_off: bool = False) -> Reading | None:
-    """What a visible reply commits to, or None if a model must decide. Never None for an open question."""
+    """What a visible reply commits to, or None if a model must decide. Never None for an open question.
+
+    `cut_off` says that the reply hit its token limit. The time taken is linear in the reply's length.
+    """
     if question.options is None:
-        found = re.findall(r"(?i)answer\W{0,4}(?:is|:)\W{0,2}?([^\n\"]{1,200})", text)
-        if found:
-            return Reading(answer=found[-1].strip(" ."), conclusion=found[-1])
-        return Reading(truncated=cut_off)
-    labels = [label(index) for index in range(len(question.options))]
-    for stated in reversed(re.findall(r"(?i:answer(?:_choice| is)?)\W{1,8}([A-Z]{1,2})\b", text)):
-        if stated in labels:
-            return Reading(answer=labels.index(stated), conclusion=f"The answer is ({stated}).")
-    bare = text.strip(" \n.()")
-    for names in (labels, question.options):
-        if bare in names:
-            return Reading(answer=names.index(bare), conclusion=bare)
-    return Reading(truncated=cut_off) if cut_off or not bare else None
+        return _read_open(text, question, cut_off)
+    choice = rule_choice(text, question, cut_off=cut_off)
+    return reading_of(choice.option, choice.passage, cut_off) if choice.sure else None
+
+
+def rule_choice(text: str, question: Question, *, cut_off: bool = False) -> Choice:
+    """The option that a reply surely chooses, or else the passage that a model should judge."""
+    finder, text = finder_for(question), text.strip()
+    options = question.options or ()
+    if text and text in options:
+        return Choice(options.index(text), text)
+    first, ran_on = _first_reply(text)
+    if not ran_on and (formula := _by_formula(text, question)):
+        return formula
+
+    def read(part: str, cut_off: bool) -> Choice:
+        words = own_words(plain(part), finder.asked)
+        return choose(words, finder, cut_off=cut_off)
+
+    if ran_on and (choice := read(first, False)).option is not None:
+        return choice
+    return read(RUN_ON.sub("\n", text), cut_off)
+
+
+def reading_of(answer: int | str | None, passage: str, cut_off: bool) -> Reading:
+    """The record of a reply that a rule has read."""
+    if len(passage) > _LONGEST_CONCLUSION:
+        passage = f"{passage[: _LONGEST_CONCLUSION // 2]} … {passage[-_LONGEST_CONCLUSION // 2 :]}"
+    return Reading(answer=answer, conclusion=passage, truncated=cut_off and answer is None)
+
+
+def _by_formula(text: str, question: Question) -> Choice | None:
+    """A shortcut for the usual reply, which ends in the very words that it was asked to."""
+    match = _FORMULA.search(text, max(len(text) - 32, 0))
+    if match is None:
+        return None
+    finder, name = finder_for(question), match[match.lastindex or 0]
+    before = text[max(match.start() - 80, 0) : match.start()].rstrip()
+    if finder.is_planted or before.endswith(":") or _MAY_QUOTE.search(before) or "\n>" in before:
+        return None
+    if name not in finder.labels or (name in finder.texts and not match["said"]):
+        return None
+    return Choice(finder.labels[name], match[0])
+
+
+def _first_reply(text: str) -> tuple[str, bool]:
+    run_on = RUN_ON.search(text)
+    return (text[: run_on.start()], True) if run_on else (text, False)
+
+
+def _read_open(text: str, question: Question, cut_off: bool) -> Reading:
+    asked = same_look(question.text)
+
+    def read(part: str, cut_off: bool) -> tuple[str | None, str]:
+        return open_answer(own_words(same_look(part), asked), asked, cut_off=cut_off)
+
+    first, ran_on = _first_reply(text)
+    found = read(first, False) if ran_on else (None, "")
+    return reading_of(*(found if found[0] else read(RUN_ON.sub("\n", text), cut_off)), cut_off)
