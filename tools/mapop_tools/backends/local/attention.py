@@ -26,7 +26,7 @@ def supports_tree_attention(model: Any) -> bool:
 
 
 class TreeAttention:
-    """Keeps each layer's keys and values by slot, written in place, and lets a token see only its ancestors."""
+    """Keeps each layer's keys and values by slot, and lets a token see only its ancestors."""
 
     def __init__(self) -> None:
         self._stores: dict[torch.nn.Module, list[torch.Tensor]] = {}

@@ -34,7 +34,7 @@ class LocalBackend(Backend):
 
     async def close(self) -> None:
         """Free the weights, unless another agent is using them."""
-        self._worker.release(self)
+        await asyncio.wrap_future(self._worker.release(self))
 
     @property
     def takes_embeddings(self) -> bool:  # type: ignore[override]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mapop_tools.errors import UsageError
+from mapop_tools.loading import loading
 
 
 class Card:
@@ -46,21 +47,31 @@ class Card:
         """The most tokens that the model can hold, or None if it has no fixed limit."""
         return getattr(self.text_config, "max_position_embeddings", None)
 
+    def process(self, text: str, images: list[Any]) -> Any:
+        """A vision model's input. Images that fit one tile are not blown up into many."""
+        tiling = getattr(self.processor.image_processor, "max_image_size", None)
+        small = tiling and all(max(image.size) <= tiling["longest_edge"] for image in images)
+        options = {"do_image_splitting": False, "size": tiling} if small else {}
+        return self.processor(
+            text=text, images=images, add_special_tokens=False, return_tensors="pt", **options
+        )
+
     def image_tokens(self, width: int, height: int) -> int:
         """Counted by showing the processor a blank image, because each model tiles in its own way."""
         if (width, height) not in self._image_tokens:
             from PIL import Image
 
             blank = Image.new("RGB", (width, height))
-            inputs = self.processor(text=self.processor.image_token, images=[blank], add_special_tokens=False)
+            inputs = self.process(self.processor.image_token, [blank])
             self._image_tokens[width, height] = len(inputs["input_ids"][0])
         return self._image_tokens[width, height]
 
     def _read(self, loader: str) -> Any:
-        import transformers
-
         try:
-            return getattr(transformers, loader).from_pretrained(self.name, trust_remote_code=False)
+            with loading():
+                import transformers
+
+                return getattr(transformers, loader).from_pretrained(self.name, trust_remote_code=False)
         except (OSError, ValueError, ImportError) as error:
             raise unloadable(self.name, error) from error
 

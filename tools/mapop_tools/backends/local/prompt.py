@@ -82,7 +82,8 @@ class Encoder:
         self, content: str | list[Part], images: list[Image.Image], embeds: list[torch.Tensor]
     ) -> str | list[Part]:
         texts = [""]  # The runs of text around the images.
-        for part in [{"type": "text", "text": content}] if isinstance(content, str) else content:
+        given: list[Part] = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        for part in given:
             if part["type"] == "text":
                 texts[-1] += part["text"]
             elif part["type"] == "prompt_embeds":
@@ -142,9 +143,7 @@ class Encoder:
 
     def _with_images(self, text: str, images: list[Image.Image]) -> Prompt:
         # A processor tokenizes the text whole, so here a space makes the cut.
-        inputs = self._card.processor(
-            text=text.replace(_CUT, " "), images=images, add_special_tokens=False, return_tensors="pt"
-        )
+        inputs = self._card.process(text.replace(_CUT, " "), images)
         extras = {
             name: value for name, value in inputs.items() if name not in ("input_ids", "attention_mask")
         }

@@ -4,7 +4,6 @@ from random import Random
 from typing import Any
 
 import torch
-from tokenizers.decoders import DecodeStream
 
 from mapop_tools.backends.base import Reply
 from mapop_tools.backends.local.card import Card
@@ -33,8 +32,7 @@ class Row:
         ends = defaults.eos_token_id
         self._ends = {*(ends if isinstance(ends, list) else [ends]), card.tokenizer.eos_token_id}
         self._random = Random(request.seed)
-        self._stream = DecodeStream(skip_special_tokens=True)
-        self._text = ""
+        self._streamed = (0, 0)
 
     @property
     def done(self) -> bool:
@@ -57,21 +55,32 @@ class Row:
         self.tokens.append(token)
         if token in self._ends:
             return self._finish("stop")
-        piece = self._stream.step(self._tokenizer.backend_tokenizer, token)
-        if piece:
-            self._text += piece
-            if self.job.request.on_token:
-                self.job.request.on_token(piece)
+        self._stream()
         if len(self.tokens) >= self._most:
             self._finish("length")
 
+    def _stream(self, last: bool = False) -> None:
+        """Send the new text. A token is decoded after the piece before it, which decides its spacing."""
+        if on_token := self.job.request.on_token:
+            start, end = self._streamed
+            piece = self._decode(self.tokens[start:])[len(self._decode(self.tokens[start:end])) :]
+            if piece and (last or not piece.endswith("\N{REPLACEMENT CHARACTER}")):
+                self._streamed = (end, len(self.tokens))
+                on_token(piece)
+
+    def _decode(self, tokens: list[int]) -> str:
+        written = [token for token in tokens if token not in self._ends]
+        return self._tokenizer.decode(written, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+
     def _finish(self, reason: str) -> None:
+        self._stream(last=True)
+        text = self._decode(self.tokens)
         reply = Reply(
-            self._text,
+            text,
             finish_reason=reason,
             input_tokens=len(self.prompt.tokens),
             output_tokens=len(self.tokens),
-            message={"role": "assistant", "content": self._text},
+            message={"role": "assistant", "content": text},
         )
         settle(self.job.future, reply)
 

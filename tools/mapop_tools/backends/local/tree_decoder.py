@@ -14,7 +14,7 @@ MAX_ROWS = 32
 PASS_TOKENS = 512
 """The most tokens in one forward pass, which bounds its memory and the wait for a cancellation."""
 SIDE_TOKENS = 3072
-"""No new prompt joins once the tree holds this much beside its longest path: every token pays for each slot."""
+"""No new prompt joins a tree that holds this much beside its longest path, as every token pays for it."""
 
 
 class TreeDecoder:

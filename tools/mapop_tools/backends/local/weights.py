@@ -1,67 +1,57 @@
 """Loading a model in the form that this hardware runs fastest."""
 
-from functools import cached_property
+import os
 from typing import Any
 
 import torch
 import transformers
+from safetensors import SafetensorError
 from torch import nn
 
 from mapop_tools.backends.local.card import Card, unloadable
+from mapop_tools.backends.local.linear import BLOCK, Int8Linear, PrepackedLinear
+from mapop_tools.errors import named
+from mapop_tools.loading import fastest_dtype
+
+INT8_FROM = 2048 * 2048
+"""In a smaller matrix, rounding the inputs takes the time that eight bits save."""
 
 
 def load_model(card: Card) -> Any:
     """The model, ready to run: on CUDA if there is one, and otherwise with its matrices prepacked."""
+    precision = os.environ.get("MAPOP_LOCAL_PRECISION") or "auto"
+    dtypes = {"auto": fastest_dtype(), "bfloat16": torch.bfloat16, "float32": torch.float32}
+    dtype = named("MAPOP_LOCAL_PRECISION", precision, dtypes)
+    int8 = False
     if card.sees_images:
         loader = transformers.AutoModelForImageTextToText
     elif card.config.is_encoder_decoder:
         loader = transformers.AutoModelForSeq2SeqLM
     else:
         loader = transformers.AutoModelForCausalLM
+        int8 = precision == "auto" and torch.cpu._is_vnni_supported()
     try:
-        model = loader.from_pretrained(
-            card.name, dtype=fastest_dtype(), use_safetensors=True, trust_remote_code=False
+        model, report = loader.from_pretrained(
+            card.name, dtype=dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
         )
-    except (OSError, ValueError, ImportError) as error:
+        if report["missing_keys"]:
+            # transformers would fill them with random numbers, as when an encoder is loaded to write text.
+            raise ValueError(f"its files lack weights such as {min(report['missing_keys'])}.")
+    except (OSError, ValueError, ImportError, RuntimeError, SafetensorError) as error:
         raise unloadable(card.name, error) from error
     model.requires_grad_(False)
     if torch.cuda.is_available():
         return model.cuda()
-    if torch.backends.mkldnn.is_available():
-        _prepack(model)
+    if torch.backends.mkldnn.is_available() and dtype in (torch.float32, fastest_dtype()):
+        _prepack(model, int8)
     return model
 
 
-def fastest_dtype() -> torch.dtype:
-    """bfloat16 where the hardware multiplies it natively. Elsewhere it is emulated, and float32 wins."""
-    if torch.cuda.is_available():
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
-
-
-class PrepackedLinear(nn.Module):
-    """A linear layer whose matrix is laid out for oneDNN once, where `nn.Linear` does that on every call."""
-
-    def __init__(self, linear: nn.Linear) -> None:
-        super().__init__()
-        self.in_features, self.out_features = linear.in_features, linear.out_features
-        self._packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.data, 8)
-        self.bias = None if linear.bias is None else linear.bias.data
-
-    @cached_property
-    def weight(self) -> torch.Tensor:
-        """The plain matrix, rebuilt only for the few models that read it themselves."""
-        return self._packed.to_dense()
-
-    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        """The same product as `nn.Linear`."""
-        return torch.ops.mkldnn._linear_pointwise.default(inputs, self._packed, self.bias, "none", [], "")
-
-
-def _prepack(model: nn.Module) -> None:
+def _prepack(model: Any, int8: bool) -> None:
+    head = model.get_output_embeddings()
     for parent in [module for module in model.modules() if type(module) is not nn.Linear]:
         for name, child in parent.named_children():
             if type(child) is nn.Linear:
-                setattr(parent, name, PrepackedLinear(child))
+                large = child.weight.numel() >= INT8_FROM and child.in_features % BLOCK == 0
+                kind = Int8Linear if int8 and large and child is not head else PrepackedLinear
+                setattr(parent, name, kind(child))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from mapop_tools.backends.local.card import Card
 from mapop_tools.backends.local.job import Job, settle
+from mapop_tools.loading import loading
 
 if TYPE_CHECKING:
     from mapop_tools.backends.local.engine import Engine
@@ -19,8 +20,7 @@ GATHER_SECONDS = 0.005
 
 _workers: "weakref.WeakValueDictionary[str, Worker]" = weakref.WeakValueDictionary()
 _registry = threading.Lock()
-# transformers' imports and loading change process-wide state, and two models that compute at once only
-# fight over the same cores. So the workers take turns, a forward pass at a time.
+# Two models that compute at once only fight over the same cores, so they take turns, a pass at a time.
 _turn = threading.Lock()
 _exiting = threading.Event()
 
@@ -41,6 +41,7 @@ class Worker:
         self._users: weakref.WeakSet[object] = weakref.WeakSet()
         self._jobs: list[Job] = []
         self._loads: list[Future[None]] = []
+        self._releases: list[Future[None]] = []
         self._thread: threading.Thread | None = None
 
     def load(self, user: object) -> Future[None]:
@@ -62,17 +63,24 @@ class Worker:
             self._jobs.append(job)
             self._wake()
 
-    def release(self, user: object) -> None:
-        """Free the weights if no other user has asked for them. Jobs that are under way finish first."""
+    def release(self, user: object) -> Future[None]:
+        """Free the weights if no other user has asked for them, once the jobs under way have ended."""
+        released: Future[None] = Future()
         with self._lock:
             self._users.discard(user)
-            if self._thread is None:
-                self._free_if_unused()
+            self._releases.append(released)
+            self._answer_releases()
+        return released
 
-    def _free_if_unused(self) -> None:
-        if self._engine is not None and not self._users:
-            self._engine = None
-            gc.collect()
+    def _answer_releases(self) -> None:
+        if not self._users:
+            if self._thread is not None:
+                return
+            if self._engine is not None:
+                self._engine = None
+                gc.collect()
+        while self._releases:
+            settle(self._releases.pop(), None)
 
     def _wake(self) -> None:
         if self._thread is None:
@@ -85,7 +93,8 @@ class Worker:
                 busy = self._engine is not None and self._engine.busy
                 if not (busy or self._jobs or self._loads):
                     self._thread = None
-                    self._free_if_unused()
+                self._answer_releases()
+                if self._thread is None:
                     return
             if not busy:
                 self._gather()
@@ -115,7 +124,7 @@ class Worker:
     def _load(self) -> Exception | None:
         try:
             if self._engine is None:
-                with _turn:
+                with loading():
                     from mapop_tools.backends.local.engine import Engine
 
                     self._engine = Engine(self.card)
