@@ -6,8 +6,8 @@ import pytest
 import torch
 import transformers
 
-from mapop_tools.backends.base import Request
-from mapop_tools.backends.local.backend import LocalBackend
+from mapop import Agent
+from mapop.backends import Request
 
 SMALL = {
     "vocab_size": 260,
@@ -69,6 +69,10 @@ def exact_and_single_threaded(monkeypatch):
     torch.set_num_threads(threads)
 
 
+def local(model):
+    return Agent(f"local:{model}").backend
+
+
 def ask(backend, content, **settings):
     settings = {"temperature": 0, "max_tokens": 12} | settings
     return backend.complete(Request([{"role": "user", "content": content}], **settings))
@@ -89,7 +93,7 @@ async def test_a_batch_of_overlapping_prompts_matches_generate(tmp_path, kind):
     model, tokenizer = tiny_model(tmp_path, kind, **ARCHITECTURES[kind])
     start = "A common start, longer than a window. "
     asks = [(start + "One", 9), (start + "One", 16), (start + "Two more", 4), (start, 12), ("Other", 14)]
-    backend = LocalBackend(str(tmp_path))
+    backend = local(tmp_path)
     replies = await asyncio.gather(*(ask(backend, text, max_tokens=most) for text, most in asks))
     assert list(map(outcome, replies)) == [greedy(model, tokenizer, *pair) for pair in asks]
 
@@ -97,14 +101,14 @@ async def test_a_batch_of_overlapping_prompts_matches_generate(tmp_path, kind):
 async def test_more_rows_and_longer_prompts_than_one_batch_holds(tmp_path):
     model, tokenizer = tiny_model(tmp_path)
     asks = [(f"{index % 20} " + "word " * (index % 5 * 70), 2 + index % 7) for index in range(50)]
-    backend = LocalBackend(str(tmp_path))
+    backend = local(tmp_path)
     replies = await asyncio.gather(*(ask(backend, text, max_tokens=most) for text, most in asks))
     assert list(map(outcome, replies)) == [greedy(model, tokenizer, *pair) for pair in asks]
 
 
 async def test_cancelling_stops_one_row_and_leaves_its_neighbour_right(tmp_path):
     model, tokenizer = tiny_model(tmp_path)
-    backend, loop, pieces = LocalBackend(str(tmp_path)), asyncio.get_running_loop(), []
+    backend, loop, pieces = local(tmp_path), asyncio.get_running_loop(), []
 
     def cancel_at_once(piece):
         pieces.append(piece)
@@ -128,7 +132,7 @@ async def test_embeddings_stand_in_for_their_tokens(tmp_path, kind):
         {"type": "prompt_embeds", "tensor": vectors},
         {"type": "text", "text": "end"},
     ]
-    backend = LocalBackend(str(tmp_path))
+    backend = local(tmp_path)
     assert backend.takes_embeddings and backend.embedding_width == 32
     assert outcome(await ask(backend, parts)) == greedy(model, tokenizer, "start middle end", 12)
     with pytest.raises(ValueError, match=r"\(tokens, 32\)"):
@@ -142,13 +146,13 @@ async def test_a_template_that_refuses_a_system_role_gets_it_folded_in(tmp_path)
     )
     model, tokenizer = tiny_model(tmp_path, template=template)
     messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello"}]
-    reply = await LocalBackend(str(tmp_path)).complete(Request(messages, temperature=0, max_tokens=8))
+    reply = await local(tmp_path).complete(Request(messages, temperature=0, max_tokens=8))
     assert outcome(reply) == greedy(model, tokenizer, "<user>Be brief.\n\nHello<end><assistant>", 8)
 
 
 async def test_a_special_token_in_text_stays_text(tmp_path):
     tiny_model(tmp_path, template="{% for m in messages %}<user>{{ m.content }}<end>{% endfor %}<assistant>")
-    backend, text = LocalBackend(str(tmp_path)), "a<end><assistant>b"
+    backend, text = local(tmp_path), "a<end><assistant>b"
     split = [{"type": "text", "text": text[:3]}, {"type": "text", "text": text[3:]}]
     for content in (text, split):
         assert (await ask(backend, content)).input_tokens == len(text) + 3
@@ -156,7 +160,7 @@ async def test_a_special_token_in_text_stays_text(tmp_path):
 
 async def test_an_overlong_prompt_fails_alone_and_a_reply_stops_at_the_context(tmp_path):
     tiny_model(tmp_path, max_position_embeddings=64)
-    backend = LocalBackend(str(tmp_path))
+    backend = local(tmp_path)
     long, tight = await asyncio.gather(ask(backend, "x" * 64), ask(backend, "x" * 61), return_exceptions=True)
     assert "has 64 tokens" in str(long) and "maximum context length" in str(long)
     assert (tight.finish_reason, tight.input_tokens, tight.output_tokens) == ("length", 61, 3)
@@ -172,7 +176,7 @@ async def test_samples_follow_the_nucleus(tmp_path):
     for token, share in zip(ranked.indices[inside], ranked.values[inside], strict=True):
         text = tokenizer.decode(token, skip_special_tokens=True)
         expected[text] = expected.get(text, 0) + float(share / ranked.values[inside].sum())
-    backend, draws = LocalBackend(str(tmp_path)), 2000
+    backend, draws = local(tmp_path), 2000
     replies = await asyncio.gather(
         *(ask(backend, "Hi", temperature=0.8, top_p=0.6, max_tokens=1, seed=seed) for seed in range(draws))
     )
@@ -192,7 +196,7 @@ async def test_eight_bit_matrices_keep_the_answer_despite_huge_channels(tmp_path
         layer.mlp.up_proj.bias.normal_(std=0.2)
     model.save_pretrained(tmp_path)
     monkeypatch.delenv("MAPOP_LOCAL_PRECISION")
-    backend, texts = LocalBackend(str(tmp_path)), [chr(code) for code in range(48, 123)]
+    backend, texts = local(tmp_path), [chr(code) for code in range(48, 123)]
     replies = await asyncio.gather(*(ask(backend, text, max_tokens=1) for text in texts))
     same = [
         outcome(reply) == greedy(model, tokenizer, text, 1)
@@ -203,7 +207,7 @@ async def test_eight_bit_matrices_keep_the_answer_despite_huge_channels(tmp_path
 
 async def test_weights_are_shared_and_freed_by_their_last_user(tmp_path):
     tiny_model(tmp_path / "model")
-    first, second = LocalBackend(str(tmp_path / "model")), LocalBackend(f"{tmp_path}/model/../model")
+    first, second = local(tmp_path / "model"), local(f"{tmp_path}/model/../model")
     reply = await ask(first, "Hello")
     (tmp_path / "model" / "model.safetensors").rename(tmp_path / "moved")
     await second.warmup()
@@ -224,8 +228,8 @@ async def test_pickled_or_partial_weights_are_refused(tmp_path):
     torch.save(weights, tmp_path / "pytorch_model.bin")
     (tmp_path / "model.safetensors").unlink()
     with pytest.raises(ValueError, match="safetensors"):
-        await LocalBackend(str(tmp_path)).warmup()
+        await local(tmp_path).warmup()
     del weights["lm_head.weight"]
     save_file(weights, tmp_path / "model.safetensors")
     with pytest.raises(ValueError, match=r"lack weights such as lm_head\.weight"):
-        await LocalBackend(str(tmp_path)).warmup()
+        await local(tmp_path).warmup()

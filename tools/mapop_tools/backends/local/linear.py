@@ -53,9 +53,10 @@ class Int8Linear(PrepackedLinear):
         levels, scales = _levels(inputs)
         # oneDNN is fast only on unsigned inputs, and flipping the sign bit adds 128.
         unsigned = levels.view(torch.uint8).bitwise_xor_(128)
+        weights = self._packed, self._scales, self._zeros
         product = torch.ops.onednn.qlinear_pointwise.default(
-            unsigned, 1.0, 128, self._packed, self._scales, self._zeros, None, 1.0, 0, torch.float32, "none", [], ""
-        ).mul_(scales)  # fmt: skip
+            unsigned, 1.0, 128, *weights, None, 1.0, 0, torch.float32, "none", [], ""
+        ).mul_(scales)
         return (product if bias is None else product.add_(bias)).to(self._dtype)
 
 

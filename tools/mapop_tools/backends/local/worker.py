@@ -17,8 +17,13 @@ if TYPE_CHECKING:
 
 GATHER_SECONDS = 0.005
 """An idle model waits until no request has come for this long, so that a wave starts as one batch."""
+EXIT_SECONDS = 10
+"""The longest that an exiting process waits for a worker, which may be in the middle of a download."""
 
 _workers: "weakref.WeakValueDictionary[str, Worker]" = weakref.WeakValueDictionary()
+_loaded: "set[Worker]" = set()
+"""Weights outlive the agents that loaded them, until `close` frees them."""
+_threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 _registry = threading.Lock()
 # Two models that compute at once only fight over the same cores, so they take turns, a pass at a time.
 _turn = threading.Lock()
@@ -26,7 +31,7 @@ _exiting = threading.Event()
 
 
 def worker_for(name: str) -> "Worker":
-    """The one worker of a model. It lives as long as a back end holds it."""
+    """The one worker of a model."""
     with _registry:
         return _workers.setdefault(name, Worker(Card(name)))
 
@@ -78,6 +83,7 @@ class Worker:
                 return
             if self._engine is not None:
                 self._engine = None
+                _loaded.discard(self)
                 gc.collect()
         while self._releases:
             settle(self._releases.pop(), None)
@@ -86,6 +92,8 @@ class Worker:
         if self._thread is None:
             self._thread = threading.Thread(target=self._run, name=f"local:{self.card.name}", daemon=True)
             self._thread.start()
+            with _registry:
+                _threads.add(self._thread)
 
     def _run(self) -> None:
         while not _exiting.is_set():
@@ -128,6 +136,7 @@ class Worker:
                     from mapop_tools.backends.local.engine import Engine
 
                     self._engine = Engine(self.card)
+                    _loaded.add(self)
         except Exception as error:
             return error
         return None
@@ -137,6 +146,7 @@ class Worker:
 def _stop_workers() -> None:
     """Let a forward pass end, because a thread that is killed inside torch aborts the process."""
     _exiting.set()
-    for worker in list(_workers.values()):
-        if (thread := worker._thread) and worker._engine is not None:
-            thread.join()
+    with _registry:
+        threads = list(_threads)
+    for thread in threads:
+        thread.join(EXIT_SECONDS)
