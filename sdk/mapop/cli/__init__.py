@@ -5,7 +5,9 @@ import sys
 import typer
 
 from mapop.cli.ask import ask
+from mapop.cli.check_history import check_history
 from mapop.cli.terminal import messages, plain
+from mapop.cli.train_adapter import train_adapter
 from mapop_tools.errors import UsageError
 
 app = typer.Typer(
@@ -16,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.callback()(lambda: None)
-for command in (ask,):
+for command in (ask, check_history, train_adapter):
     app.command()(command)
 
 
