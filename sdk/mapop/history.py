@@ -1,7 +1,7 @@
 """What an agent is shown of the debate so far: text, a digest, a summary, or pages."""
 
 from mapop_tools.history.base import Hearing, History, View
-from mapop_tools.history.debate_ocr import DebateOCR
+from mapop_tools.history.debate_ocr import DebateOCR, page_tokens
 from mapop_tools.history.digest import Digest
 from mapop_tools.history.ledger import ledger
 from mapop_tools.history.ocr.adapter_file import AdapterInfo, adapter_info
@@ -33,6 +33,7 @@ __all__ = [
     "full",
     "last_round",
     "ledger",
+    "page_tokens",
     "paginate",
     "quoted",
     "read_back",

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from mapop.cli.terminal import print_table
 from mapop.cli.train_adapter import read_text
 
 
@@ -36,11 +37,19 @@ def check_history(
     if as_json:
         typer.echo(result.model_dump_json())
         return
-    typer.echo(f"{'Page':<28}{'Text tokens':>12}{'Page tokens':>13}{'Saved':>8}{'Read back':>11}")
-    for row in result.layouts:
-        saved = f"{1 - 1 / row.compression:.0%}" if row.compression > 1 else "none"
-        read = "not tried" if row.read_back is None else f"{row.read_back:.1%}"
-        typer.echo(f"{row.layout!s:<28}{row.text_tokens:>12}{row.page_tokens:>13}{saved:>8}{read:>11}")
+    print_table(
+        ("Page", "Text tokens", "Page tokens", "Saved", "Read back"),
+        (
+            (
+                row.layout,
+                row.text_tokens,
+                row.page_tokens,
+                f"{1 - 1 / row.compression:.0%}" if row.compression > 1 else "nothing",
+                "not tried" if row.read_back is None else f"{row.read_back:.1%}",
+            )
+            for row in result.layouts
+        ),
+    )
     if result.best:
         typer.echo(f"\nBest for this model: {result.best.layout}.")
     else:

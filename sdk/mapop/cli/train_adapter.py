@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from mapop_tools.history.ocr.adapter_file import SAM, TOWER
+from mapop.cli.terminal import messages, plain
 from mapop_tools.limits import MAX_DATA_BYTES, check_size
 
 
@@ -31,19 +31,18 @@ def train_adapter(
     learning_rate: Annotated[float, typer.Option(help="The peak learning rate.")] = 5e-4,
     test_pages: Annotated[int, typer.Option(help="Unseen pages to measure on.")] = 24,
     resume: Annotated[bool, typer.Option("--resume", help="Train an existing adapter further.")] = False,
-    sam: Annotated[str, typer.Option(help="The SAM model.")] = SAM,
-    tower: Annotated[str, typer.Option(help="The SmolVLM whose vision tower is used.")] = TOWER,
+    sam: Annotated[str | None, typer.Option(help="A SAM model. By default sam-vit-base.")] = None,
+    tower: Annotated[
+        str | None, typer.Option(help="The SmolVLM to take the tower from. By default 256M.")
+    ] = None,
     seed: Annotated[int, typer.Option(help="Seeds the new weights and the order of the pages.")] = 0,
 ) -> None:
     """Train the adapter that lets a model read history='debate-ocr'."""
-    from rich.console import Console
-    from rich.text import Text
-
     from mapop_tools.history.ocr import training
-    from mapop_tools.history.ocr.adapter_file import default_path
+    from mapop_tools.history.ocr.adapter_file import SAM, TOWER, default_path
     from mapop_tools.history.pages.reading import READABLE
 
-    with Console(stderr=True).status("Loading the models") as status:
+    with messages.status("Loading the models") as status:
         info = training.train_adapter(
             reader,
             [paragraph for path in text for paragraph in re.split(r"\n\s*\n", read_text(path))],
@@ -54,10 +53,10 @@ def train_adapter(
             learning_rate=learning_rate,
             test_pages=test_pages,
             resume=resume,
-            sam=sam,
-            tower=tower,
+            sam=sam or SAM,
+            tower=tower or TOWER,
             seed=seed,
-            progress=lambda message: status.update(Text(message)),
+            progress=lambda message: status.update(plain(message)),
         )
     typer.echo(
         f"Saved {out or default_path(info.reader)} after {info.steps} steps.\n"

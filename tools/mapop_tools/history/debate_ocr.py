@@ -20,7 +20,7 @@ from mapop_tools.history.ocr.adapter_file import (
 )
 from mapop_tools.history.pages.layout import TILE, Page
 from mapop_tools.history.pages.paged import paged_view, selection
-from mapop_tools.history.pages.reading import READABLE
+from mapop_tools.history.pages.reading import READABLE, read_pages
 
 CACHED_PAGES = 256
 
@@ -84,12 +84,18 @@ class DebateOCR:
 
     def part(self, agent: Agent, page: Page) -> Part:
         """A page as a part of a chat message to this agent."""
+        if page.layout != TILE:
+            raise UsageError("DebateOCR reads only pages made by paginate(text, TILE).")
         model = agent.backend.model
         with _encoding:
             if model not in self._encoders:
                 self.check(agent)
                 self._encoders[model] = _encoder(self._path(model))
             return {"type": "prompt_embeds", "tensor": self._encoders[model](page)}
+
+    def read_back(self, agent: Agent, pages: Sequence[Page]) -> list[float]:
+        """How much of each `TILE` page an agent can write out, one call a page."""
+        return read_pages(agent, pages, lambda page: self.part(agent, page))[0]
 
     def _path(self, model: str) -> Path:
         if self._given and model not in self._given:

@@ -13,7 +13,7 @@ from mapop_tools.errors import UsageError
 from mapop_tools.history.base import Hearing, View
 from mapop_tools.history.digest import Digest
 from mapop_tools.history.pages.check import HistoryCheck, check_history, save_check, saved_check
-from mapop_tools.history.pages.costs import image_tokens
+from mapop_tools.history.pages.costs import image_tokens, is_blind
 from mapop_tools.history.pages.layout import CAUTIOUS, Layout, Page
 from mapop_tools.history.pages.paged import paged_view, selection
 from mapop_tools.history.pages.render import image_part
@@ -43,7 +43,7 @@ class Optical:
 
     def check(self, agent: Agent) -> None:
         """Refuse `vision=True` on a model that is known to have none."""
-        if agent.vision and not getattr(agent.backend, "sees_images", True):
+        if agent.vision and is_blind(agent.backend):
             raise UsageError(
                 f"{agent.backend.model} cannot see images. Remove vision=True, and it gets text."
             )

@@ -29,8 +29,7 @@ class Summary:
             notes = f"{notes}\n\n{quoted(turns, listener='')}".strip()
             if len(notes) > self.words * CHARACTERS_PER_WORD:
                 summary = await hearing.ask(self._request(hearing, notes))
-                # A blank summary must not erase the debate.
-                notes = f"Summary of earlier replies:\n{block_quote(summary)}" if summary.strip() else notes
+                notes = f"Summary of earlier replies:\n{block_quote(summary)}"
         return f"{ledger(hearing)}\n\n{notes}"
 
     def _request(self, hearing: Hearing, notes: str) -> str:

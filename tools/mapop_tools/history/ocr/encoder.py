@@ -14,6 +14,7 @@ from mapop_tools.errors import UsageError
 from mapop_tools.history.ocr.adapter_file import TOKENS_PER_LINE
 from mapop_tools.history.pages.layout import TILE, Page
 from mapop_tools.history.pages.render import render
+from mapop_tools.loading import loading
 
 PATCH = 16
 GRID = TILE.width // PATCH
@@ -32,7 +33,8 @@ class PageEncoder:
             or config.scale_factor != GRID // TOKENS_PER_LINE
         ):
             raise UsageError(f"The tower must be a SmolVLM with 64-token tiles of 512 px; {tower} is not.")
-        model = load_model(self.card)
+        with loading():
+            model = load_model(self.card)
         self._tower, self._compress = model.model.vision_model, model.model.connector
         self.word_vectors: Tensor = model.get_input_embeddings().weight
         """The embeddings of the language model that the tower was trained with."""
@@ -42,7 +44,8 @@ class PageEncoder:
         from transformers import SamModel
 
         try:
-            model = SamModel.from_pretrained(self.sam_name, use_safetensors=True)
+            with loading():
+                model = SamModel.from_pretrained(self.sam_name, use_safetensors=True)
         except (OSError, ValueError) as error:
             raise unloadable(self.sam_name, error) from error
         sam = model.vision_encoder.requires_grad_(False)

@@ -10,9 +10,9 @@ from torch.nn.utils.rnn import pad_sequence
 
 from mapop_tools.backends.local.card import Card, unloadable
 from mapop_tools.backends.local.prompt import Encoder, embed
-from mapop_tools.backends.local.weights import fastest_dtype
 from mapop_tools.errors import UsageError
 from mapop_tools.history.pages.reading import reading_test
+from mapop_tools.loading import fastest_dtype, loading
 
 
 class Reader:
@@ -28,7 +28,10 @@ class Reader:
             else transformers.AutoModelForCausalLM
         )
         try:
-            model = loader.from_pretrained(name, dtype=fastest_dtype(), use_safetensors=True)
+            with loading():
+                model = loader.from_pretrained(
+                    name, dtype=fastest_dtype(), use_safetensors=True, trust_remote_code=False
+                )
         except (OSError, ValueError) as error:
             raise unloadable(name, error) from error
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")

@@ -1,6 +1,5 @@
 """Can this model read these pages, and what do they save?"""
 
-import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -10,19 +9,16 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from mapop_tools.agent import Agent
-from mapop_tools.backends.base import Backend, Part, Reply, Request
+from mapop_tools.backends.base import Backend, Part
 from mapop_tools.errors import UsageError, first_problem
 from mapop_tools.history.debate_ocr import DebateOCR, page_tokens
-from mapop_tools.history.pages.costs import image_tokens, text_tokens
+from mapop_tools.history.pages.costs import image_tokens, is_blind, text_tokens
 from mapop_tools.history.pages.layout import CAUTIOUS, TILE, Layout, Page, paginate
-from mapop_tools.history.pages.reading import READABLE, read_back, reading_test
+from mapop_tools.history.pages.reading import READABLE, read_pages
 from mapop_tools.history.pages.render import image_part
 from mapop_tools.history.pages.sample import sample_text
 from mapop_tools.history.store import replace_file, stored_path
 from mapop_tools.limits import check_count
-from mapop_tools.loop import run_sync
-from mapop_tools.prompts import text_of
-from mapop_tools.redaction import describe_failure
 
 LAYOUTS = (
     TILE,
@@ -33,8 +29,6 @@ LAYOUTS = (
     Layout(font_size=10),
 )
 MOST_PAGES = 200
-SECONDS_PER_TOKEN = 0.1
-"""Added to an agent's timeout, since a page takes far longer to write out than a reply does."""
 
 
 class LayoutCheck(BaseModel):
@@ -90,7 +84,7 @@ def check_history(
     backend = agent.backend
     show: Callable[[Page], Part] = image_part
     cost: Callable[[Page], int] = partial(image_tokens, backend)
-    if adapter or not getattr(backend, "sees_images", True):
+    if adapter or is_blind(backend):
         strategy = DebateOCR(adapter or (), min_read_back=0)
         strategy.check(agent)
         show, cost, layouts, save = partial(strategy.part, agent), page_tokens, (TILE,), False
@@ -106,7 +100,8 @@ def check_history(
     rows.sort(key=lambda row: row.compression)
     for index, row in enumerate(rows):
         if row.compression > 1:
-            share, billed = read_pages(agent, samples[row.layout], show)
+            shares, billed = read_pages(agent, samples[row.layout], show)
+            share = fmean(shares)
             rows[index] = row.model_copy(
                 update={"read_back": share, "page_tokens": billed or row.page_tokens}
             )
@@ -119,7 +114,7 @@ def check_history(
 
 
 def save_check(backend: Backend, check: HistoryCheck) -> None:
-    """Keep a result for later runs. A bare function has no name to keep it under."""
+    """Keep a result for later runs. A model with no name has nothing to keep it under."""
     if backend.named:
         replace_file(_path(backend), check.model_dump_json(indent=1).encode())
 
@@ -146,38 +141,6 @@ def full_pages(text: str | None, layout: Layout, count: int) -> list[Page]:
             f"The text fills {len(pages)} of {count} pages at {layout}. Give more, or fewer pages."
         )
     return pages[:count]
-
-
-def read_pages(agent: Agent, pages: Sequence[Page], show: Callable[[Page], Part]) -> tuple[float, int | None]:
-    """The mean read-back, and what a remote model billed for a page, if it said."""
-    backend = agent.backend
-    prompts = [reading_test(show(page)) for page in pages]
-    longest = max(text_tokens(backend, page.text) for page in pages)
-
-    async def read_all() -> list[Reply]:
-        turn = asyncio.Semaphore(min(agent.concurrency, 4))
-
-        async def read(messages: list[Any]) -> Reply:
-            # Some hosted models refuse a temperature, or spend a token limit on thinking.
-            request = (
-                Request(messages) if backend.remote else Request(messages, 0.0, max_tokens=longest * 5 // 4)
-            )
-            seconds = agent.timeout + longest * SECONDS_PER_TOKEN if backend.remote else None
-            async with turn, asyncio.timeout(seconds):
-                return await backend.complete(request)
-
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(read(messages)) for messages in prompts]
-        return [task.result() for task in tasks]
-
-    try:
-        replies = run_sync(read_all())
-    except ExceptionGroup as errors:
-        cause = describe_failure(errors.exceptions[0], backend.secrets)
-        raise UsageError(f"{backend.model} could not be shown a page: {cause}") from None
-    share = fmean(read_back(page.text, reply.text) for page, reply in zip(pages, replies, strict=True))
-    billed = (replies[0].input_tokens or 0) - text_tokens(backend, text_of(prompts[0]))
-    return share, billed if backend.remote and billed > 0 else None
 
 
 def _path(backend: Backend) -> Path:

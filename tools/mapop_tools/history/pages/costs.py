@@ -5,6 +5,7 @@ from collections.abc import Callable
 from math import ceil
 
 from mapop_tools.backends.base import Backend
+from mapop_tools.backends.function import FunctionBackend
 from mapop_tools.history.pages.layout import Page
 from mapop_tools.tokens import estimate_tokens
 
@@ -44,6 +45,11 @@ _FORMULAS: dict[str, Formula] = {
     r"gemini-[12]": _gemini_2,
     r"gemini": lambda width, height: 1120,
 }
+
+
+def is_blind(backend: Backend) -> bool:
+    """Whether a model is known to take no images. A function of the prompt is given only its text."""
+    return isinstance(backend, FunctionBackend) or not getattr(backend, "sees_images", True)
 
 
 def image_tokens(backend: Backend, page: Page) -> int:
