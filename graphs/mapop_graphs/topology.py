@@ -32,6 +32,8 @@ TOPOLOGIES: dict[str, Topology] = {
 def checked_names(names: Any, agents: Sequence[str]) -> tuple[str, ...]:
     """One name or several, each of which is an agent's, without repeats."""
     listed = [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
+    # YAML reads the name 1 as a number.
+    listed = [str(name) if type(name) is int else name for name in listed]
     for name in listed:
         if name not in agents:
             raise unknown("agent", name, agents)
@@ -50,8 +52,8 @@ def as_function(topology: Any, agents: Sequence[str]) -> Topology:
     if isinstance(topology, str):
         return named("topology", topology, TOPOLOGIES)
     if (mapping := as_mapping(topology)) is not None:
-        checked_names(mapping, agents)
-        hears = {listener: checked_names(heard or (), agents) for listener, heard in mapping.items()}
+        speakers = (checked_names(() if heard is None else heard, agents) for heard in mapping.values())
+        hears = dict(zip(checked_names(mapping, agents), speakers, strict=True))
         return lambda listener, agents, round: hears.get(listener, ())
     try:
         inspect.signature(topology).bind("listener", agents, 0)

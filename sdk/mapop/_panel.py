@@ -143,6 +143,7 @@ class Panel(PanelAdapters):
             thread_id: With a checkpointer, the same question on the same thread resumes where it stopped.
             subject: A topic that the profile may have weights for.
         """
+        self._check_can_block()
         return run_sync(self.adecide(question, options, prior=prior, thread_id=thread_id, subject=subject))
 
     async def adecide(
@@ -163,6 +164,7 @@ class Panel(PanelAdapters):
         self, question: Any, options: Any = None, *, tokens: bool = True, **rest: Any
     ) -> Iterator[Event]:
         """`decide`, as a stream of the events in `mapop.events`. The last holds the decision."""
+        self._check_can_block()
         return iterate_sync(self.aevents(question, options, tokens=tokens, **rest))
 
     def aevents(
@@ -213,6 +215,13 @@ class Panel(PanelAdapters):
                 "An agent or tool interrupted the graph. Run `panel.graph` to answer interrupts."
             )
         yield DecisionEvent(decided.decision.with_options(given["options"]))
+
+    def _check_can_block(self) -> None:
+        needed = getattr(self.graph.checkpointer, "loop", None)
+        if needed is not None and (needed is asyncio._get_running_loop() or not needed.is_running()):
+            raise UsageError(
+                "An async checkpointer needs its own loop to run. Use `await panel.adecide(...)`."
+            )
 
     def warmup(self) -> None:
         """Load every local model now, and the NLI model that reads unclear replies."""
