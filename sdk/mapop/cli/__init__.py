@@ -6,6 +6,9 @@ import typer
 
 from mapop.cli.ask import ask
 from mapop.cli.check_history import check_history
+from mapop.cli.mcp import mcp
+from mapop.cli.run import run
+from mapop.cli.serve import serve
 from mapop.cli.terminal import messages, plain
 from mapop.cli.train_adapter import train_adapter
 from mapop_tools.errors import UsageError
@@ -18,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.callback()(lambda: None)
-for command in (ask, check_history, train_adapter):
+for command in (ask, run, serve, mcp, check_history, train_adapter):
     app.command()(command)
 
 

@@ -1,0 +1,1 @@
+"""Running a panel over the rows of a file."""

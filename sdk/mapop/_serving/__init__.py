@@ -1,0 +1,1 @@
+"""A panel behind OpenAI's chat protocol, and as an MCP tool."""
