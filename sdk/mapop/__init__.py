@@ -40,6 +40,8 @@ _HOMES = {
 }
 _TOPICS = (
     "axes",
+    "backends",
+    "batch",
     "diversity",
     "evaluation",
     "events",
@@ -47,6 +49,7 @@ _TOPICS = (
     "history",
     "reasoning",
     "scoring",
+    "serving",
     "testing",
 )
 __all__ = list(_HOMES)

@@ -2,7 +2,7 @@
 
 import asyncio
 import uuid
-from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, aclosing
 from pathlib import Path
 from typing import Any, Self
@@ -157,8 +157,7 @@ class Panel(PanelAdapters):
     ) -> Decision:
         """The async form of `decide`. Cancelling it cancels every call in flight."""
         given = PanelInput(question=question, options=options, prior=prior, subject=subject)
-        [last] = [event async for event in self._run(given, thread_id) if isinstance(event, DecisionEvent)]
-        return last.decision
+        return await self._run(given, thread_id, tokens=False, on_event=lambda event: None)
 
     def events(
         self, question: Any, options: Any = None, *, tokens: bool = True, **rest: Any
@@ -167,7 +166,7 @@ class Panel(PanelAdapters):
         self._check_can_block()
         return iterate_sync(self.aevents(question, options, tokens=tokens, **rest))
 
-    def aevents(
+    async def aevents(
         self,
         question: Any,
         options: Any = None,
@@ -179,11 +178,20 @@ class Panel(PanelAdapters):
     ) -> AsyncGenerator[Event, None]:
         """The async form of `events`."""
         given = PanelInput(question=question, options=options, prior=prior, subject=subject)
-        return self._run(given, thread_id, tokens)
+        ready: asyncio.Queue[Event | None] = asyncio.Queue()
+        # A task of its own, so that a slow reader holds up no call.
+        running = asyncio.create_task(self._run(given, thread_id, tokens=tokens, on_event=ready.put_nowait))
+        running.add_done_callback(lambda _: ready.put_nowait(None))
+        try:
+            while event := await ready.get():
+                yield event
+            yield DecisionEvent(running.result())
+        finally:
+            running.cancel()
 
     async def _run(
-        self, given: PanelInput, thread_id: str | None, tokens: bool = False
-    ) -> AsyncGenerator[Event, None]:
+        self, given: PanelInput, thread_id: str | None, *, tokens: bool, on_event: Callable[[Event], None]
+    ) -> Decision:
         job, durable = make_job(self._setup, given), self.graph.checkpointer is not None
         # A thread of its own also keeps a decision out of the checkpoints of a graph that it is called from.
         thread = uuid.uuid4().hex if thread_id is None else str(thread_id)
@@ -197,8 +205,7 @@ class Panel(PanelAdapters):
                 if not saved.values.get("decision"):
                     start = None
                 elif saved.values["decision"]["reason"] != "no-quorum" and not saved.values["stopped"]:
-                    yield DecisionEvent(decision_of(self._setup, saved.values).with_options(given["options"]))
-                    return
+                    return decision_of(self._setup, saved.values).with_options(given["options"])
         decided = None
         stream: Any = self.graph.astream(
             start, config, stream_mode="custom", durability="sync" if durable else None
@@ -208,13 +215,12 @@ class Panel(PanelAdapters):
                 if isinstance(event, DecisionEvent):
                     decided = event
                 elif isinstance(event, Event):
-                    yield event
-        # Held back until now, so that it is never reported before it is saved.
+                    on_event(event)
         if decided is None:
             raise UsageError(
                 "An agent or tool interrupted the graph. Run `panel.graph` to answer interrupts."
             )
-        yield DecisionEvent(decided.decision.with_options(given["options"]))
+        return decided.decision.with_options(given["options"])
 
     def _check_can_block(self) -> None:
         needed = getattr(self.graph.checkpointer, "loop", None)
