@@ -131,6 +131,7 @@ def test_a_wrong_set_up_fails_at_construction_with_the_fix(agent, history, fix):
         ("1", "2", "version '2'"),
         ('"reader_width":4', '"reader_width":5', "do not match"),
         ('"read_back":0.75', '"read_back":7', "read_back"),
+        ('"test_pages":2', '"test_pages":0', "cut short"),
         ("sample/reader", READER, "4 wide, but .* 576 wide"),
     ],
 )
@@ -139,4 +140,7 @@ def test_a_changed_adapter_is_refused(tmp_path, old, new, cause):
         header = {key: value.replace(old, new) for key, value in file.metadata().items()}
     save_file(load_file(SAMPLE), tmp_path / "adapter", header)
     with pytest.raises(UsageError, match=cause):
-        debate([f"local:{READER}"] * 2, DebateOCR(tmp_path / "adapter", min_read_back=0))
+        debate(
+            [f"local:{READER}" if new == READER else served("sample/reader")] * 2,
+            DebateOCR(tmp_path / "adapter", min_read_back=0),
+        )

@@ -71,6 +71,10 @@ class DebateOCR:
                 f"The adapter {path} is for {info.reader}, {info.reader_width} wide, but {backend.model} is "
                 f"{width} wide. Delete it and run: {_training_command(backend.model)}"
             )
+        if not info.test_pages:
+            raise UsageError(
+                f"The training of {path} was cut short. Finish it: `mapop train-adapter --resume`."
+            )
         if info.read_back < self._min_read_back:
             raise UsageError(
                 f"{backend.model} reads back only {info.read_back:.1%} of a page through {path}, under "

@@ -13,9 +13,7 @@ _SENTENCE_END = re.compile(
 _DECORATION = re.compile(r"^(?:#+|[-*•]|\d+\.)\s+|^\\[\[\]]$|^\$\$$|^-{3,}$")
 _BOLD = re.compile(r"(?<![\w)])\*\*(?=\S)([^*]+)\*\*")
 _TERM = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]{4,}|[\u3040-\u9fff]")
-_REASON = re.compile(
-    r"\b(?:because|since|due to|but|however|not|instead|whereas|mistake|error|forgot)\b", re.I
-)
+_REASON = re.compile(r"\b(?:because|since|due to|not|instead|whereas|mistake|error|forgot)\b", re.I)
 _ABOUT_THE_DEBATE = re.compile(
     r"\b(?:agents?|agree\w*|thank\w*|consensus|solutions|responses?|let's|final)\b", re.I
 )
@@ -45,7 +43,8 @@ def excerpt(reply: str, question: str, answer: str, characters: int) -> Excerpt:
     def gain(index: int) -> float:
         return tones[index] * sum(weights[term] for term in terms[index])
 
-    chosen, worth, room = [], 0.0, characters
+    chosen: list[int] = []
+    worth, room = 0.0, characters
     waiting = list(range(len(sentences)))
     while waiting := [index for index in waiting if len(sentences[index]) <= room]:
         best = max(waiting, key=lambda index: gain(index) / (len(sentences[index]) + 40))

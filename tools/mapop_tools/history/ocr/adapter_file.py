@@ -39,12 +39,13 @@ class AdapterInfo(BaseModel):
     hidden_width: Width
     steps: int = 0
     test_pages: int = 0
+    """0 if the training was cut short. The figures below then say nothing of these weights."""
     right_page_loss: float = 0.0
     """Nats for each token of a page's text, when the reader is shown that page."""
     wrong_page_loss: float = 0.0
     """The same when it is shown another page."""
     right_page_wins: int = 0
-    read_back: float = Field(0.0, ge=0, le=1)
+    read_back: float = Field(default=0.0, ge=0, le=1)
     compression: float = 0.0
     """Text tokens for each vision token."""
 

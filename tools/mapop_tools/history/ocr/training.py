@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from random import Random
 from statistics import fmean
@@ -36,6 +37,7 @@ MAX_PAGES = 20_000
 NECK_PAGES = 12
 HELD_OUT_ONE_IN = 8
 TEST_BATCH = 32
+SECONDS_BETWEEN_SAVES = 30
 
 
 def train_adapter(
@@ -92,18 +94,17 @@ def train_adapter(
         examples.append((encoder.features(page, None).cpu(), page.lines))
         progress(f"Encoded page {len(examples)} of {len(training)}")
     random = Random(f"{seed} {adapter.info.steps}")
-    _descend(
-        adapter,
-        model,
-        lambda: [_sample(examples, random) for _ in range(batch_size)],
-        steps,
-        learning_rate,
-        progress,
-    )
+    batches = ([_sample(examples, random) for _ in range(batch_size)] for _ in range(steps))
+    saved = time.monotonic()
+    for step, loss in enumerate(_descend(adapter, model, batches, steps, learning_rate), start=1):
+        progress(f"Step {step} of {steps}: loss {loss:.3f}")
+        adapter.info = adapter.info.model_copy(update={"steps": adapter.info.steps + 1, "test_pages": 0})
+        if step == steps or time.monotonic() - saved > SECONDS_BETWEEN_SAVES:
+            save_adapter(adapter, path)
+            saved = time.monotonic()
     progress(f"Testing on {len(test)} unseen pages")
     with torch.no_grad():
-        figures = _measure(adapter, encoder, model, test)
-    adapter.info = adapter.info.model_copy(update={**figures, "steps": adapter.info.steps + steps})
+        adapter.info = adapter.info.model_copy(update=_measure(adapter, encoder, model, test))
     save_adapter(adapter, path)
     return adapter.info
 
@@ -161,11 +162,11 @@ def _sample(examples: Sequence[tuple["Tensor", tuple[str, ...]]], random: Random
 def _descend(
     adapter: "Adapter",
     reader: "Reader",
-    batch: Callable[[], list[tuple["Tensor", str]]],
+    batches: Iterable[list[tuple["Tensor", str]]],
     steps: int,
     learning_rate: float,
-    progress: Callable[[str], None],
-) -> None:
+) -> Iterator[float]:
+    """Take a step for each batch, and yield its loss."""
     import torch
 
     groups = [
@@ -177,8 +178,8 @@ def _descend(
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: min((step + 1) / 10, 1 - step / max(steps, 1))
     )
-    for step in range(steps):
-        features, texts = zip(*batch(), strict=True)
+    for batch in batches:
+        features, texts = zip(*batch, strict=True)
         loss = reader.loss([adapter(page.to(reader.device)) for page in features], texts).mean()
         if not math.isfinite(loss.item()):
             raise UsageError("Training diverged. Use a lower learning rate.")
@@ -187,7 +188,7 @@ def _descend(
         torch.nn.utils.clip_grad_norm_(adapter.parameters(), 1.0)
         optimizer.step()
         schedule.step()
-        progress(f"Step {step + 1} of {steps}: loss {loss.item():.3f}")
+        yield loss.item()
 
 
 def _measure(
