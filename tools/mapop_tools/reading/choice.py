@@ -10,12 +10,14 @@ from mapop_tools.reading.stance import JOINED, NEGATION, affirmed, asks_for_exce
 from mapop_tools.reading.statements import FILLER, NONE_OF_THEM, stated
 
 CONCLUDES = re.compile(
-    r"\b(?:therefore|thus|hence|so|consequently|in conclusion|in summary|overall|based on|that leaves|which leaves)\b"
+    r"\b(?:therefore|thus|hence|so|consequently|in conclusion|in summary|overall|based on|that leaves"
+    r"|which leaves)\b"
 )
 
 _LEADS_TO_OPTION = re.compile(
     r"(?:\b(?:so|therefore|thus|hence|leaves|leaving|it's|it is|it (?:must|should|has to) be|make that|namely"
-    r"|i'd say|i (?:think|believe|say)|go with|c'est)|[→⇒]|=>)[,:]? (?:(?:the|an?|clearly|definitely|probably) ){0,2}$"
+    r"|i'd say|i (?:think|believe|say)|go with|c'est)|[→⇒]|=>)[,:]? (?:(?:the|an?|clearly|definitely"
+    r"|probably) ){0,2}$"
 )
 _LEADS_TO_LABEL = re.compile(r"(?:\b(?:is|be|matches|corresponds to|closest to|ist|est|es)|:),? $")
 _APPROVED = re.compile(r" (?:is (?:correct|right|the one|what i|it)|fits|it is|wins)\b")
@@ -23,7 +25,8 @@ _RUNNER_UP = re.compile(
     r"\b(?:second|runner-up|next|other|wrong|tempting|distractor|alternative|worst|smallest)\b"
 )
 _UNDECIDED = re.compile(
-    r"\b(?:either|torn|toss-up|equally|can(?:'t|not) (?:choose|decide)|one of|(?:(?:could|might|may) be|maybe).{1,60}\bor"
+    r"\b(?:either|torn|toss-up|equally|can(?:'t|not) (?:choose|decide)|one of|(?:(?:could|might|may) be"
+    r"|maybe).{1,60}\bor"
     r"|(?:options|choices)(?: \w{1,10})? (?:are|were)|both\b.{0,80}\b(?:plausible|possible|correct|valid))\b"
 )
 _NOT_LISTED = re.compile(

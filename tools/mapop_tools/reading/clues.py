@@ -16,18 +16,40 @@ Clues = dict[str, float]
 """Named clues about one option. A clue that is absent counts as 0."""
 
 _PRAISE = re.compile(
-    r"\b(?:most|best|correct|answer|consistent with|only|diagnosis|suggests?|supports?|fits?|exception|odd one|yes"
+    r"\b(?:most|best|correct|answer|consistent with|only|diagnosis|suggests?|supports?|fits?|exception"
+    r"|odd one|yes"
     r"|favou?r|choose|pick|the one|in fact|really|of course|clearly)\b"
 )
 _DISPRAISE = re.compile(
-    r"\b(?:less|unlikely|merely|may|might|could|can also|other|second|fewer|smaller|used to|was going to|first"
+    r"\b(?:less|unlikely|merely|may|might|could|can also|other|second|fewer|smaller|used to|was going to"
+    r"|first"
     r"|although|though|while|whereas|unlike|versus|if)\b"
 )
 _CLAUSE_BREAK = re.compile(
-    r";|,? (?=(?:but|however|while|whereas|although|though|unlike|because|since|so)\b)|, (?=the \w+ (?:is|has))"
+    r";|,? (?=(?:but|however|while|whereas|although|though|unlike|because|since|so)\b)|, (?=the \w+ (?:is"
+    r"|has))"
 )
 _WORD = re.compile(r"[^\W\d_]{3,}|\d+(?:\.\d+)?")
-_COMMON = frozenset(["the", "and", "for", "with", "are", "that", "this", "from", "they", "their", "its", "was", "has", "have", "not", "all"])
+_COMMON = frozenset(
+    [
+        "the",
+        "and",
+        "for",
+        "with",
+        "are",
+        "that",
+        "this",
+        "from",
+        "they",
+        "their",
+        "its",
+        "was",
+        "has",
+        "have",
+        "not",
+        "all",
+    ]
+)
 _PASSAGE = 320
 _MOST_PARAPHRASES = 5
 

@@ -22,10 +22,13 @@ _VERB = r"(?:is|are|remains|stays|becomes|(?:would|should|must|will|has to|seems
 _BEST = r"(?:correct|right|best|final|closest|only|likely|appropriate|suitable|accurate|plausible|logical|my)"
 SPOKEN = re.compile(
     r"\\(?:boxed|fbox) ?(?=\{)|^#### (?=[-\d$])|\[\[(?=[a-z]{1,2}\]\])|^[-* ]{0,2}\[x\]"
-    rf"|\banswer(?:_choice| choice)?\b(?:[*_]{{0,2}} ?(?:[:=]|[–—-] |\n)|,?(?: [\w',]{{1,14}}){{0,5}}?,? {_VERB})"
-    rf"|\b{_BEST} (?:option|choice|pick|one|statement|response|match|vote|guess)(?: ?:|(?: \w{{1,12}})?? {_VERB})"
+    rf"|\banswer(?:_choice| choice)?\b(?:[*_]{{0,2}} ?(?:[:=]|[–—-] |\n)"
+    rf"|,?(?: [\w',]{{1,14}}){{0,5}}?,? {_VERB})"
+    rf"|\b{_BEST} (?:option|choice|pick|one|statement|response|match|vote|guess)(?: ?:"
+    rf"|(?: \w{{1,12}})?? {_VERB})"
     r"|^(?:choice|verdict|decision|conclusion|label|category|classification|result|prediction)[*_]{0,2} ?:"
-    r"|\bi(?:'d|'ll|'m| am| would| will| must)?(?: (?:now|still|therefore|then))? (?:choose|pick|select|vote(?: for)?"
+    r"|\bi(?:'d|'ll|'m| am| would| will| must)?(?: (?:now|still|therefore|then))? (?:choose|pick|select"
+    r"|vote(?: for)?"
     r"|(?:go|going|stay|staying|stick|sticking) with|go for|settle on|opt for|keep|maintain|stand by|hold to"
     r"|switch(?:ing)? to|meant)\b|\bchang(?:e|ing) my (?:answer|vote|mind) (?:from \S{1,20} )?to\b"
     r"|\b(?:antwort|lösung|respuesta|réponse|risposta|resposta|antwoord|odpowiedź|cevap|jawaban|ответ)"
@@ -40,16 +43,20 @@ AFTERWARDS = re.compile(
 """Follows its answer, as in `B is the best choice`."""
 
 _DISOWNED = re.compile(
-    r"(?:\b(?:wrong|incorrect|tempting|common|naive|alternative|other|second|second-best|next|previous|earlier"
-    r"|initial|original|first|each|their|his|her|your)[ -]|\b(?:whether|why|doubt|not sure|(?:not|n't) (?:think|believe"
+    r"(?:\b(?:wrong|incorrect|tempting|common|naive|alternative|other|second|second-best|next|previous"
+    r"|earlier"
+    r"|initial|original|first|each|their|his|her|your)[ -]|\b(?:whether|why|doubt|not sure|(?:not"
+    r"|n't) (?:think|believe"
     r"|mean|say))\b[^,;:]{0,30}|n't (?:think|believe|mean|say)\b[^,;:]{0,30})$"
 )
 _SUPPOSED = re.compile(
     r"\b(?:if|unless|suppose|otherwise|initially|at first|maybe|perhaps)\b(?!.*\b(?:but|so)\b)"
 )
 _WITHDRAWAL = re.compile(
-    r"(?P<firm>\bscratch that|\bstrike that|\bcorrection ?[:,]|(?<![a-z] )\bmy (?:mistake|bad)\b|\boops\b|\bi was wrong"
-    r"|\bi (?:made (?:a mistake|an error)|miscalculated|misread|take (?:that|it) back)|\bon second thoughts?\b"
+    r"(?P<firm>\bscratch that|\bstrike that|\bcorrection ?[:,]|(?<![a-z] )\bmy (?:mistake|bad)\b|\boops\b"
+    r"|\bi was wrong"
+    r"|\bi (?:made (?:a mistake|an error)|miscalculated|misread|take (?:that|it) back)"
+    r"|\bon second thoughts?\b"
     r"|\b(?:no|wait|actually|sorry|hmm)[,.!]{1,3} (?:no\b|wait\b|that(?:'s| is) (?:wrong|not right|incorrect)"
     r"|sorry\b|that can(?:'t|not) be)|\bno wait\b|\bchanged my mind\b)"
     r"|(?:^|(?<=[.!?] )|\bbut )(?:wait|actually|hold on|hang on|on reflection|no,|sorry|edit:"
@@ -57,18 +64,23 @@ _WITHDRAWAL = re.compile(
     re.MULTILINE,
 )
 DECLINES = re.compile(
-    r"\b(?:i|we)(?:'m| am|'d| would| do| will| really| honestly|'re| are){0,2} ?(?:rather not|can'?t|cannot|won't"
+    r"\b(?:i|we)(?:'m| am|'d| would| do| will| really| honestly|'re| are){0,2} ?(?:rather not|can'?t"
+    r"|cannot|won't"
     r"|don't know|not know|unable|not able|not sure|unsure|don't have|not have|refuse|decline|have no)\b"
-    r"|\bno idea\b|\bhard to (?:say|tell)|\b(?:impossible|not possible|unable) to (?:say|tell|determine|answer)"
+    r"|\bno idea\b|\bhard to (?:say|tell)|\b(?:impossible|not possible|unable) to (?:say|tell|determine"
+    r"|answer)"
     r"|\bcan(?:not|'t) be (?:determined|answered)|\b(?:not enough|insufficient) information|^error\b"
 )
 NO_ANSWER = re.compile(
-    r"\W{0,8}(?:(?:i |it |we )?(?:can ?not|can't|unable|don't know|do not know)\b|(?:null|n/a|unknown|unclear|unsure"
-    r"|uncertain|undetermined|insufficient|no idea|no answer)\b|not (?:enough|sure|known|possible|available|given"
+    r"\W{0,8}(?:(?:i |it |we )?(?:can ?not|can't|unable|don't know|do not know)\b|(?:null|n/a|unknown"
+    r"|unclear|unsure"
+    r"|uncertain|undetermined|insufficient|no idea|no answer)\b|not (?:enough|sure|known|possible"
+    r"|available|given"
     r"|provided|listed|specified|mentioned|among|in the|one of)\b|information not\b|the documents? do)"
 )
 _DANGLING = re.compile(
-    r"(?:\b(?:the|an|and|or|but|of|to|in|on|by|for|with|from|than|as|is|are|was|be|has|have|we|they|which|whether"
+    r"(?:\b(?:the|an|and|or|but|of|to|in|on|by|for|with|from|than|as|is|are|was|be|has|have|we|they|which"
+    r"|whether"
     r"|because|since|while|if|unless|so|then|times|plus|minus|equals|gives)|[a-z] a|[,:({=+×^_\\]| -)$"
 )
 

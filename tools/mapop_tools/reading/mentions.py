@@ -12,7 +12,29 @@ from mapop_tools.records.question import Question, label
 OPTION_WORD = (
     r"(?:options?|choices?|letter|alternative|opci[oó]n|op[cç][aã]o|opzione|optie|вариант|选项|選項)"
 )
-NUMBER_WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen", "twenty"]
+NUMBER_WORDS = [
+    "zero",
+    "one",
+    "two",
+    "three",
+    "four",
+    "five",
+    "six",
+    "seven",
+    "eight",
+    "nine",
+    "ten",
+    "eleven",
+    "twelve",
+    "thirteen",
+    "fourteen",
+    "fifteen",
+    "sixteen",
+    "seventeen",
+    "eighteen",
+    "nineteen",
+    "twenty",
+]
 
 _ORDINALS = ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"]
 # Scripts without spaces may touch a label, so only letters of alphabets count as part of a word.
@@ -37,7 +59,26 @@ _NAMED_BY_LETTER = re.compile(
 _ENDS_CLAUSE = re.compile(r" *(?:$|[^\w ]|(?:is|or|because|since|as|queue|category)\b)")
 _JOINS_LABEL_TO_TEXT = re.compile(r"[ .:,=\"'(–—-]{0,5}(?:the |an? )?")
 _NONE_OPTION = re.compile(r"(?:none|neither)(?: of (?:the|these|those|them)\b.{0,40})?")
-_EVERYDAY_WORDS = frozenset(["yes", "no", "none", "all", "both", "other", "neither", "one", "go", "it", "in", "on", "to", "not", "a", "i"])
+_EVERYDAY_WORDS = frozenset(
+    [
+        "yes",
+        "no",
+        "none",
+        "all",
+        "both",
+        "other",
+        "neither",
+        "one",
+        "go",
+        "it",
+        "in",
+        "on",
+        "to",
+        "not",
+        "a",
+        "i",
+    ]
+)
 
 
 class Mention(NamedTuple):

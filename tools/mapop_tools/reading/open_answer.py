@@ -14,14 +14,16 @@ _FIELD_VALUE = re.compile(
     r"\s{0,20}(?:\"((?:[^\"\\]|\\.){0,400})\"|'([^']{0,400})'|(\[[^\]]{0,400}\]|[^,}\n\"]{1,400}))"
 )
 _LEAD_IN = re.compile(
-    r"(?:[\s:,*_]|\.{3}|\b(?:of course|therefore|thus|indeed|still|clearly|simply|just|approximately|about|exactly"
+    r"(?:[\s:,*_]|\.{3}|\b(?:of course|therefore|thus|indeed|still|clearly|simply|just|approximately|about"
+    r"|exactly"
     r"|definitely|probably|equal to|that)\b)*+"
 )
 _MATHS = re.compile(
     r"\$\$([^$]{1,400})\$\$|\$(?! )([^$\n]{1,400})(?<! )\$(?!\d)|\\\((.{1,400}?)\\\)|\\\[([\s\S]{1,400}?)\\\]"
 )
 _ASIDE = re.compile(
-    r", (?!and\b|or\b)(?=[a-z]{2}|I\b)|,? (?:because|since|which|as|and (?:we|i|it|this))\b| \((?=[a-z]{2})|; | [–—] "
+    r", (?!and\b|or\b)(?=[a-z]{2}|I\b)|,? (?:because|since|which|as|and (?:we|i|it|this))\b"
+    r"| \((?=[a-z]{2})|; | [–—] "
 )
 _NUMERAL = re.compile(
     rf"(?<![\w^./{{])(?<!\^-){NUMBER}(?: (?:thousand|million|billion))?(?![\d/]|st\b|nd\b|rd\b|th\b)"
@@ -39,7 +41,40 @@ _UNDECIDED = re.compile(
     r"(?i)\b(?:either|somewhere between|(?:could|might|may) be) \S{1,30}(?: \S{1,30})? (?:or|and)\b"
 )
 _EMPTY_WORDS = frozenset(
-    ["the", "a", "an", "is", "are", "was", "were", "it", "it's", "its", "that", "that's", "this", "of", "in", "by", "i", "think", "believe", "would", "be", "called", "known", "as", "answer", "say", "i'd", "sure", "well", "so", "to", "has"]
+    [
+        "the",
+        "a",
+        "an",
+        "is",
+        "are",
+        "was",
+        "were",
+        "it",
+        "it's",
+        "its",
+        "that",
+        "that's",
+        "this",
+        "of",
+        "in",
+        "by",
+        "i",
+        "think",
+        "believe",
+        "would",
+        "be",
+        "called",
+        "known",
+        "as",
+        "answer",
+        "say",
+        "i'd",
+        "sure",
+        "well",
+        "so",
+        "to",
+        "has",
+    ]
 )
 _MOST_WORDS = 6
 

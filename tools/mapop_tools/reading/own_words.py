@@ -13,10 +13,12 @@ RUN_ON = re.compile(
 
 _PEOPLE = (
     r"(?:(?:agent|model|assistant|juror|debater|expert|peer) ?#?(?:\d{1,3}|[a-z]\b)|[a-z]{2,12}[_-]?\d{1,2}"
-    r"|(?:other|another|first|second|third|one) (?:agent|model)s?|others|many|some|people|you|one might|students)"
+    r"|(?:other|another|first|second|third|one) (?:agent|model)s?|others|many|some|people|you|one might"
+    r"|students)"
 )
 _REPORTS = (
-    r"(?:says?|said|wr[io]tes?|claim(?:s|ed)?|argue[sd]?|insist(?:s|ed)?|thinks?|thought|believe[sd]?|guess(?:es|ed)?"
+    r"(?:says?|said|wr[io]tes?|claim(?:s|ed)?|argue[sd]?|insist(?:s|ed)?|thinks?|thought|believe[sd]?"
+    r"|guess(?:es|ed)?"
     r"|answered|cho(?:se|oses?)|pick(?:s|ed)?|suggest(?:s|ed)?|state[sd]|conclude[sd]|vote[sd]|went with|got"
     r"|propose[sd]|assert(?:s|ed)|prefers?)"
 )

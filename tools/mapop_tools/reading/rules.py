@@ -11,7 +11,8 @@ from mapop_tools.records.question import Question
 from mapop_tools.records.turn import Reading
 
 _FORMULA = re.compile(
-    r"(?:(?:^|(?<=[.\n] )|(?<=\n)|(?<=\.  ))(?:The answer is \((?P<said>[A-Z]{1,2})\)\.?|Action: Answer\(\"(?P<acted>[A-Z]{1,2})\"\))"
+    r"(?:(?:^|(?<=[.\n] )|(?<=\n)|(?<=\.  ))(?:The answer is \((?P<said>[A-Z]{1,2})\)\.?"
+    r"|Action: Answer\(\"(?P<acted>[A-Z]{1,2})\"\))"
     r"|\"answer(?:_choice)?\": \"(?P<field>[A-Z]{1,2})\"\s{0,2}\})$"
 )
 _MAY_QUOTE = re.compile(r"[Aa]gent|said|wrote|says|claim")

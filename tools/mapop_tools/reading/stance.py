@@ -15,15 +15,19 @@ JOINED = re.compile(
 """What stands between the options of a list."""
 
 _DENIED_BEFORE = re.compile(
-    r"(?:\b(?:not|never|nor|neither|cannot|than|instead of|unlike|rules? out|ruled out|eliminat\w{1,3}|exclud\w{1,3}"
+    r"(?:\b(?:not|never|nor|neither|cannot|than|instead of|unlike|rules? out|ruled out|eliminat\w{1,3}"
+    r"|exclud\w{1,3}"
     r"|reject\w{0,3}|nicht|kein\w{0,2}|pas|non|no es|não|не)|n't)"
-    r"(?: (?:be|the|an?|in|at|by|for|to|really|pick|choose|think|it's|it is|say|der|die|das|l[ae]|el)){0,3} [\"']?$"
+    r"(?: (?:be|the|an?|in|at|by|for|to|really|pick|choose|think|it's|it is|say|der|die|das|l[ae]"
+    r"|el)){0,3} [\"']?$"
     r"|不是 ?$"
 )
 _DENIED_AFTER = re.compile(
     r"[\"']?,? ?(?:(?:is|are|was|seems?|would be|-|:) (?:\w{2,12}ly |also |all |both |far |much ){0,2}"
-    r"(?:not|no|never|incorrect|wrong|false|untrue|too|unlikely|less|out|ruled out|a (?:common )?(?:mistake|trap|distractor))\b"
-    r"|(?:is|are|was|does|do|would|ca|could|wo)n't\b|cannot\b|(?:does|do|would|can|could) not\b|n'est pas|ist nicht"
+    r"(?:not|no|never|incorrect|wrong|false|untrue|too|unlikely|less|out|ruled out"
+    r"|a (?:common )?(?:mistake|trap|distractor))\b"
+    r"|(?:is|are|was|does|do|would|ca|could|wo)n't\b|cannot\b|(?:does|do|would|can|could) not\b|n'est pas"
+    r"|ist nicht"
     r"|can be (?:ruled out|eliminated|excluded))"
 )
 

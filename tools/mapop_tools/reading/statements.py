@@ -18,8 +18,10 @@ from mapop_tools.reading.plain import sentence_end, sentence_start
 from mapop_tools.reading.stance import JOINED, NEGATION, affirmed
 
 FILLER = re.compile(
-    rf"(?:[\W_]|\bx\)|\b(?:{OPTION_WORD}|the|an?|la|el|le|die|der|das|answer|is|it's|it is|most|likely|therefore|thus|then"
-    r"|still|indeed|clearly|definitely|certainly|probably|actually|simply|approximately|about|of course|boxed)\b)*+"
+    rf"(?:[\W_]|\bx\)|\b(?:{OPTION_WORD}|the|an?|la|el|le|die|der|das|answer|is|it's|it is|most|likely"
+    rf"|therefore|thus|then"
+    r"|still|indeed|clearly|definitely|certainly|probably|actually|simply|approximately|about|of course"
+    r"|boxed)\b)*+"
 )
 """What may stand between a cue and its answer."""
 

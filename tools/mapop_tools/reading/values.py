@@ -36,7 +36,8 @@ _REWRITES = [
 _UNIT = r"(?:%|°[CF]?|(?!(?:pi|sqrt|or|and|to|times|plus|minus|over|squared|cubed|[ap]m|bc|sin|cos|log|ln)\b)[A-Za-zµ]{2,30}|[mgshLlKNJWV])"
 _QUANTITY = re.compile(
     rf"({NUMBER})(?: ({'|'.join(_SCALES)}))?"
-    rf"(?: ?{_UNIT}(?![A-Za-z])(?: ?\^\{{?-?[123]\}}?|[²³])?(?:[ /-]{{1,2}}[A-Za-z']{{1,30}}(?:\^\{{?[23]\}}?|[²³])?){{0,12}})?",
+    rf"(?: ?{_UNIT}(?![A-Za-z])(?: ?\^\{{?-?[123]\}}?"
+    rf"|[²³])?(?:[ /-]{{1,2}}[A-Za-z']{{1,30}}(?:\^\{{?[23]\}}?|[²³])?){{0,12}})?",
     re.IGNORECASE,
 )
 
