@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks.common import Row
 from mapop import Decision, Panel
+from mapop.scoring import same_answer
 
 
 def commonsense(data: Path) -> list[Row]:
@@ -45,11 +46,17 @@ def decisions(panel: Panel, rows: Sequence[Row], kept: Path, at_once: int = 4) -
     return [known[row["question"].strip()] for row in rows]
 
 
+def is_right(answer: object, row: Row) -> bool:
+    """Whether this is the row's right option, or means the same as its open answer."""
+    if row["options"]:
+        return answer == row["options"][row["answer"]]
+    return answer is not None and same_answer(str(answer), row["answer"])
+
+
 def credit(decision: Decision, row: Row) -> float:
     """1 for the right answer, and a fair share of that for a tie that holds it."""
     leaders = decision.tied or [decision.answer]
-    right = row["options"][row["answer"]] if row["options"] else row["answer"]
-    return (right in leaders) / len(leaders)
+    return any(is_right(leader, row) for leader in leaders) / len(leaders)
 
 
 def interval(values: Sequence[float] | np.ndarray, form: str = ".1f", scale: float = 100) -> str:

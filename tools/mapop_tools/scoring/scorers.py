@@ -12,6 +12,7 @@ import numpy as np
 from mapop_tools.errors import UsageError, unknown
 from mapop_tools.reading.mentions import finder_for
 from mapop_tools.reading.plain import plain
+from mapop_tools.reasoning import names as reasoning
 from mapop_tools.records.question import Question, label
 from mapop_tools.records.turn import Reading, Turn
 from mapop_tools.scoring.base import Scorer
@@ -166,4 +167,6 @@ SCORERS: dict[str, Callable[..., Scorer]] = {
     "nli-paper": PaperScorer,
     "nli-paper-uncalibrated": partial(PaperScorer, calibration="none"),
     "nli-paper-temperature": partial(PaperScorer, calibration="temperature"),
+    "consensus": reasoning.consensus,
+    "pair": reasoning.pair,
 }

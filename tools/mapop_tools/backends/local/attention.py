@@ -4,17 +4,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers import AttentionInterface, DynamicCache
+from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AttentionInterface, DynamicCache
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
 NAME = "mapop_tree"
 
 
-def supports_tree_attention(model: Any) -> bool:
+def supports_tree_attention(config: Any) -> bool:
     """Whether a model's only memory of earlier tokens is plain or sliding-window attention."""
-    config = model.config
+    model = MODEL_FOR_CAUSAL_LM_MAPPING.get(type(config), None)
     return (
-        model._supports_attention_backend
+        model is not None
+        and model._supports_attention_backend
         and model._supports_sdpa
         and not config.is_encoder_decoder
         and not config.sub_configs

@@ -1,5 +1,6 @@
 """What is known of a model without its weights: configuration, tokenizer and image processor."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,10 @@ class Card:
     def context(self) -> int | None:
         """The most tokens that the model can hold, or None if it has no fixed limit."""
         return getattr(self.text_config, "max_position_embeddings", None)
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        """Tokens as the text of a reply."""
+        return self.tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
 
     def process(self, text: str, images: list[Any]) -> Any:
         """A vision model's input. Images that fit one tile are not blown up into many."""

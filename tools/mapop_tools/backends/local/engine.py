@@ -21,7 +21,7 @@ class Engine:
         self._card = card
         self._encoder = Encoder(card)
         self._model = load_model(card)
-        self._new_decoder = TreeDecoder if supports_tree_attention(self._model) else GroupDecoder
+        self._new_decoder = TreeDecoder if supports_tree_attention(card.config) else GroupDecoder
         self._decoder = self._new_decoder(self._model)
         self._waiting: list[Row] = []
 
@@ -38,7 +38,10 @@ class Engine:
                 key = _frozen(job.request.messages)
                 if key not in prompts:
                     prompts[key] = self._encoder.encode(job.request.messages)
-                self._waiting.append(Row(job, prompts[key], self._card, self._model.generation_config))
+                prompt = (
+                    self._encoder.continued(prompts[key], job.guide.opening) if job.guide else prompts[key]
+                )
+                self._waiting.append(Row(job, prompt, self._card, self._model.generation_config))
             except Exception as error:
                 settle(job.future, error)
 

@@ -33,6 +33,8 @@ class Prompt:
     """A model's input. Requests with the same messages share one."""
 
     tokens: Sequence[Token]
+    opening: int = 0
+    """How many of the last tokens are the start of the reply."""
     extras: Mapping[str, torch.Tensor] = field(default_factory=dict)
     """The pixels, and whatever else a vision model's processor made."""
 
@@ -59,20 +61,30 @@ class Encoder:
         special = [token.content for token in added if token.special and len(token.content) > 1]
         self._special_start = re.compile(f"(?={'|'.join(map(re.escape, special)) or '(?!)'}).", re.DOTALL)
 
-    def encode(self, messages: Sequence[Message], opening: str = "") -> Prompt:
-        """The prompt for the next reply, or for the rest of a reply that starts with `opening`."""
+    def encode(self, messages: Sequence[Message]) -> Prompt:
+        """The prompt for the next reply."""
         images: list[Image.Image] = []
         embeds: list[torch.Tensor] = []
         chat = [
             {"role": message["role"], "content": self._content(message["content"], images, embeds)}
             for message in messages
         ]
-        text = self._render(chat) + self._defuse(opening)
+        text = self._render(chat)
         if images and embeds:
             raise UsageError("One prompt cannot hold both images and embeddings.")
-        prompt = self._with_images(text, images) if images else Prompt(self._tokens(text, embeds))
+        prompt = (
+            self._with_images(text, images) if images else Prompt(self._wrapped(self._tokens(text, embeds)))
+        )
         self._check_length(len(prompt.tokens))
         return prompt
+
+    def continued(self, prompt: Prompt, opening: Sequence[int | str]) -> Prompt:
+        """The prompt for the rest of a reply that has begun."""
+        tokens = list(prompt.tokens)
+        for part in opening:
+            tokens += self._tokens(self._defuse(part), []) if isinstance(part, str) else [part]
+        self._check_length(len(tokens))
+        return Prompt(tokens, len(tokens) - len(prompt.tokens))
 
     def _defuse(self, text: str) -> str:
         """Mark a cut inside each special token. Its halves are tokenized apart, and so stay text."""
@@ -134,9 +146,12 @@ class Encoder:
                 tokens += next(waiting).unbind()
             elif piece != _CUT:
                 tokens += self._tokenizer.encode(piece, add_special_tokens=False, verbose=False)
+        return tokens
+
+    def _wrapped(self, tokens: list[Token]) -> list[Token]:
+        """With no template, the tokenizer's own start and end tokens go around the text."""
         if self._templater.chat_template:
             return tokens
-        # With no template, the tokenizer's own start and end tokens go around the text.
         sample = self._tokenizer("a", return_special_tokens_mask=True)
         plain = [index for index, special in enumerate(sample["special_tokens_mask"]) if not special]
         return [*sample["input_ids"][: plain[0]], *tokens, *sample["input_ids"][plain[-1] + 1 :]]
@@ -147,7 +162,7 @@ class Encoder:
         extras = {
             name: value for name, value in inputs.items() if name not in ("input_ids", "attention_mask")
         }
-        return Prompt(inputs["input_ids"][0].tolist(), extras)
+        return Prompt(inputs["input_ids"][0].tolist(), extras=extras)
 
     def _check_length(self, length: int) -> None:
         card = self._card

@@ -3,12 +3,13 @@
 from random import Random
 from typing import Any
 
+import numpy as np
 import torch
 
 from mapop_tools.backends.base import Reply
 from mapop_tools.backends.local.card import Card
 from mapop_tools.backends.local.choice import choose
-from mapop_tools.backends.local.job import Job, settle
+from mapop_tools.backends.local.job import Guide, Job, Trace, settle
 from mapop_tools.backends.local.prompt import Prompt
 
 DEFAULT_MAX_TOKENS = 512
@@ -21,8 +22,13 @@ class Row:
         request = job.request
         self.job = job
         self.prompt = prompt
+        self.guide = job.guide or Guide()
         self.tokens: list[int] = []
-        self._tokenizer = card.tokenizer
+        self.states: list[torch.Tensor] = []
+        self.first_wanted = len(prompt.tokens) - max(1, prompt.opening * self.guide.read_opening)
+        """The first position that must be computed for this row, even if it was for an earlier one."""
+        self._log_probabilities: list[float] = []
+        self._card = card
         self._temperature = _first(request.temperature, defaults.temperature, 1.0)
         self._top_p = _first(request.top_p, defaults.top_p, 1.0)
         self._most = _first(request.max_tokens, defaults.max_new_tokens, DEFAULT_MAX_TOKENS)
@@ -44,10 +50,19 @@ class Row:
         """Whether the caller expects the same reply every time."""
         return self.job.request.seed is not None or self._temperature == 0
 
+    @property
+    def shift(self) -> np.ndarray | None:
+        """What steering adds at the newest token."""
+        shifts = self.guide.shifts
+        return shifts[min(len(self.tokens), len(shifts)) - 1] if shifts and self.tokens else None
+
     def advance(self, logits: torch.Tensor) -> None:
         """Choose the next token. A failure here, as in the caller's `on_token`, ends this row alone."""
         try:
-            self._write(choose(logits, self._temperature, self._top_p, self._random))
+            token = choose(logits, self._temperature, self._top_p, self._random)
+            if self.job.guide:
+                self._log_probabilities.append(float(logits[token] - logits.logsumexp(0)))
+            self._write(token)
         except Exception as error:
             settle(self.job.future, error)
 
@@ -58,6 +73,8 @@ class Row:
         self._stream()
         if len(self.tokens) >= self._most:
             self._finish("length")
+        elif self.guide.pause and self.guide.pause.search(self._decode(self.tokens)):
+            self._finish("pause")
 
     def _stream(self, last: bool = False) -> None:
         """Send the new text. A token is decoded after the piece before it, which decides its spacing."""
@@ -70,7 +87,7 @@ class Row:
 
     def _decode(self, tokens: list[int]) -> str:
         written = [token for token in tokens if token not in self._ends]
-        return self._tokenizer.decode(written, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        return self._card.decode(written)
 
     def _finish(self, reason: str) -> None:
         self._stream(last=True)
@@ -82,6 +99,15 @@ class Row:
             output_tokens=len(self.tokens),
             message={"role": "assistant", "content": text},
         )
+        if self.job.guide:
+            count = len(self.tokens) - (reason == "stop")
+            reply = Trace(
+                **vars(reply),
+                tokens=self.tokens[:count],
+                log_probabilities=self._log_probabilities[:count],
+                room=self._most - len(self.tokens),
+                states=torch.cat(self.states).numpy() if self.states else np.empty((0, 0)),
+            )
         settle(self.job.future, reply)
 
 

@@ -25,16 +25,15 @@ class TokenTree:
     def match(self, tokens: Sequence[Token]) -> Path:
         """The slots of the longest start of a sequence that is already here."""
         path: Path = []
-        slot: int | None = -1
         for token in tokens:
-            if slot is None or (slot := self._children.get((slot, token))) is None:
+            if (slot := self._children.get((path[-1] if path else -1, token))) is None:
                 break
             path.append(slot)
         return path
 
-    def extend(self, path: Path, token: Token) -> None:
-        """Add a token to a path, in a slot that is still to be computed, since its scores are wanted."""
-        edge = (path[-1] if path else -1, token)
+    def extend(self, path: Path, token: Token, *, private: bool = False) -> None:
+        """Add a token to a path, in a slot that is still to be computed. No path shares a private one."""
+        edge = (path[-1] if path else -1, object() if private else token)
         slot = self._children.get(edge, -1)
         if slot < self.computed:
             slot = self._children[edge] = len(self.tokens)

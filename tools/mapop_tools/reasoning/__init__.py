@@ -1,0 +1,1 @@
+"""Methods that use the reasoning in replies, and not only their answers."""
