@@ -90,7 +90,7 @@ class QuestionSource:
                 lambda name: _asked_text(cells[str(find_column(cells, name[1]))]), self._template
             )
         value = cells[used[0]]
-        return value if isinstance(value, list) else _asked_text(value)
+        return value if isinstance(value, list | dict) else _asked_text(value)
 
 
 def option_columns(columns: Iterable[str]) -> list[str]:

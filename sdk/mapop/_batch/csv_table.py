@@ -66,9 +66,9 @@ class CsvTable(Table):
         csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
         self.for_excel = bool(encoding) or next(text_lines(path, encoding), "").startswith("\ufeff")
         found = [
-            (*header, delimiter)
+            (*place, delimiter)
             for delimiter in _DELIMITERS
-            if (header := find_header(((at, row or ()) for at, row, _ in self._rows(delimiter)), is_header))
+            if (place := find_header(((at, row or ()) for at, row, _ in self._rows(delimiter)), is_header))
         ]
         if not found:
             raise NoHeaderError(next((cells or [text] for _, cells, text in self._rows(",") if text), ()))

@@ -2,9 +2,9 @@
 
 import asyncio
 import json
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 
 from mapop._batch.outcome import Grade, Outcome, Task
 from mapop._panel import Panel
@@ -20,11 +20,13 @@ def run_ledger(panel: Panel) -> Ledger | None:
     return panel._setup.run_ledger
 
 
-def _grade(decision: Decision, run_is_budgeted: bool) -> Grade:
+def _grade(decision: Decision, panel: Panel) -> Grade:
     if decision.reason == "no-quorum":
         return Grade.FAILED
-    if decision.stopped == "budget" and run_is_budgeted:
-        return Grade.UNFINISHED
+    if decision.stopped == "budget" and (ledger := run_ledger(panel)):
+        # A decision does not say which budget stopped it. It was its own, if the run's has room for another.
+        own = panel._setup.budget is not None and ledger.covers(decision.usage)
+        return Grade.PARTIAL if own else Grade.UNFINISHED
     return Grade.PARTIAL if decision.stopped or decision.failures else Grade.COMPLETE
 
 
@@ -34,7 +36,7 @@ async def _decide(panel: Panel, task: Task) -> Outcome:
     except Exception as error:
         # A user's own strategy may raise anything, and one row must not end the run.
         return Outcome(task.key, task.line, Grade.FAILED, error=describe_failure(error))
-    return Outcome(task.key, task.line, _grade(decision, run_ledger(panel) is not None), decision)
+    return Outcome(task.key, task.line, _grade(decision, panel), decision)
 
 
 def _has_room(ledger: Ledger | None, dearest: Usage | None, rows: int) -> bool:
@@ -42,8 +44,13 @@ def _has_room(ledger: Ledger | None, dearest: Usage | None, rows: int) -> bool:
     return ledger is None or rows == 1 or (dearest is not None and ledger.covers(*[dearest] * rows))
 
 
-def decide_each(panel: Panel, tasks: Iterable[Task], concurrency: int) -> Generator[Outcome, None, None]:
-    """Yield outcomes as they finish, until the run's budget is spent. Closing it cancels the rest."""
+def decide_each(
+    panel: Panel, tasks: Iterable[Task], concurrency: int, pulse: Callable[[], object] = lambda: None
+) -> Generator[Outcome, None, None]:
+    """Yield outcomes as they finish, until the run's budget is spent. Closing it cancels the rest.
+
+    `pulse` is called every second in which nothing finishes, and may raise to end the work.
+    """
     run_sync(panel._setup.load_local_models())
     ledger, waiting = run_ledger(panel), iter(tasks)
     running: set[Future[Outcome]] = set()
@@ -58,7 +65,11 @@ def decide_each(panel: Panel, tasks: Iterable[Task], concurrency: int) -> Genera
                 future.add_done_callback(finished.put)
             if not running:
                 return
-            running.remove(future := finished.get())
+            try:
+                running.remove(future := finished.get(timeout=1))
+            except Empty:
+                pulse()
+                continue
             outcome = future.result()
             dearest = max(dearest or Usage(), outcome.usage, key=lambda usage: (usage.calls, usage.tokens))
             if (

@@ -6,8 +6,8 @@ import math
 import os
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
@@ -28,6 +28,7 @@ MAX_WORKERS = 1_000
 _BLOCK_ROUNDS = 8
 """A block holds this many times `concurrency` rows, as an actor idles while a block's last rows finish."""
 _POLL_SECONDS = 0.2
+_LEAVING_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -50,14 +51,22 @@ class _Actor:
         self._panel: Panel | None = None
 
     def __call__(self, block: Any) -> dict[str, list[int]]:
-        try:
-            self._panel = self._panel or self._load()
-            tasks = (Task(**fields) for fields in block.to_pylist())
-            for outcome in decide_each(self._panel, tasks, self._job.concurrency):
-                self._outcomes.put(outcome)
-        except UsageError as error:
-            self._outcomes.put(UsageError(f"On a Ray worker: {error}"))
+        from ray.exceptions import RayActorError
+
+        # Ray Data cannot be cancelled. The driver drops the queue instead, and any use of it then raises.
+        with suppress(RayActorError):
+            self._outcomes.size()
+            try:
+                self._decide(Task(**fields) for fields in block.to_pylist())
+            except UsageError as error:
+                self._outcomes.put(UsageError(f"On a Ray worker: {error}"))
         return {"rows": [len(block)]}
+
+    def _decide(self, tasks: Iterable[Task]) -> None:
+        self._panel = self._panel or self._load()
+        with closing(decide_each(self._panel, tasks, self._job.concurrency, self._outcomes.size)) as outcomes:
+            for outcome in outcomes:
+                self._outcomes.put(outcome)
 
     def _load(self) -> Panel:
         panel = Panel.load(self._job.panel_file, **self._job.changes)
@@ -75,24 +84,25 @@ def _connected(address: str | None, workers: int) -> Iterator[Any]:
     if ray.is_initialized():
         yield ray
         return
-    try:
-        with _loopback_only() if address is None else patch.dict(os.environ):
-            local = {"num_cpus": max(workers, os.cpu_count() or 1), "include_dashboard": False}
-            try:
-                ray.init(address or "local", logging_level=logging.ERROR, **({} if address else local))
-            except ConnectionError as error:
-                raise UsageError(f"Cannot join the Ray cluster at {address}. {error}") from None
-            yield ray
-    finally:
-        ray.shutdown()
+    local = {"num_cpus": max(workers, os.cpu_count() or 1), "include_dashboard": False}
+    logging.getLogger("ray.data").setLevel(logging.ERROR)
+    with ExitStack() as stack:
+        if not address:
+            stack.enter_context(_loopback_only())
+        stack.callback(ray.shutdown)
+        try:
+            ray.init(address or "local", logging_level=logging.ERROR, **({} if address else local))
+        except ConnectionError as error:
+            raise UsageError(f"Cannot join the Ray cluster at {address}. {error}") from None
+        yield ray
 
 
 @contextmanager
 def _loopback_only() -> Iterator[None]:
-    """Ray has no public setting for either of these.
+    """Keep a Ray of our own to this machine. Ray has no public setting for it.
 
-    On Linux it listens on the machine's outer address, where anyone may send it code to run. Its API server,
-    which starts even with no dashboard and no usage statistics, queries the cloud metadata addresses.
+    On Linux it listens on the machine's outer address. And its API server, which starts even with no
+    dashboard and no usage statistics, queries the cloud metadata addresses.
     """
     constants = importlib.import_module("ray._private.ray_constants")
     with (
@@ -121,17 +131,31 @@ def _dataset(ray: Any, job: _Job, tasks: Iterable[Task], count: int, outcomes: A
     )
 
 
+def _execute(dataset: Any, leaving: threading.Event) -> Future[None]:
+    """Drive a dataset in the background. The thread is a daemon, as a full cluster can keep it for ever."""
+    execution: Future[None] = Future()
+
+    def drive() -> None:
+        try:
+            any(leaving.is_set() for _ in dataset.iter_batches(batch_size=None, prefetch_batches=0))
+            execution.set_result(None)
+        except Exception as error:
+            execution.set_exception(error)
+
+    threading.Thread(target=drive, name="mapop-ray", daemon=True).start()
+    return execution
+
+
 def _decide_on_ray(
     job: _Job, address: str | None, tasks: Iterable[Task], count: int
 ) -> Generator[Outcome, None, None]:
-    with _connected(address, job.workers) as ray, ThreadPoolExecutor(1) as thread:
+    with _connected(address, job.workers) as ray:
         from ray.util.queue import Queue
 
         if job.gpus and address is None and ray.cluster_resources().get("GPU", 0) < job.gpus * job.workers:
             raise UsageError(f"{job.workers} workers with {job.gpus:g} GPUs each need more than Ray has.")
         outcomes, leaving = Queue(actor_options={"num_cpus": 0}), threading.Event()
-        dataset = _dataset(ray, job, tasks, count, outcomes)
-        execution = thread.submit(lambda: any(leaving.is_set() for _ in dataset.iter_internal_ref_bundles()))
+        execution = _execute(_dataset(ray, job, tasks, count, outcomes), leaving)
         try:
             while not (execution.done() and outcomes.empty()):
                 try:
@@ -145,8 +169,8 @@ def _decide_on_ray(
                 raise UsageError(f"Ray failed. Run again to resume. {describe_failure(error)}") from error
         finally:
             leaving.set()
-            # An actor that is still at work fails on its next outcome, and so stops spending.
             outcomes.shutdown(force=True)
+            wait([execution], _LEAVING_SECONDS)
 
 
 def run_file_on_ray(

@@ -105,9 +105,8 @@ class Rows:
         except OSError as error:
             raise UsageError(f"Cannot read {self.path}: {error.strerror}.") from None
         except NoHeaderError as found:
-            raise UsageError(
-                f"{self.path} has {self._source.missing()}. {found} Name the column with --question."
-            ) from None
+            why = f"has {self._source.missing()}. It starts with: {found}. Name the column with --question"
+            raise UsageError(f"{self.path} {why if str(found) else 'is empty'}.") from None
 
     def __iter__(self) -> Iterator[Row]:
         return map(self._row, self.table.records())

@@ -98,7 +98,7 @@ class Run:
             try:
                 if self._report.queued:
                     self._decide(journal, decide)
-            except KeyboardInterrupt:
+            except (KeyboardInterrupt, SystemExit):
                 self._output.write(self._results(journal), journal, self._panel.fingerprint)
                 raise
             self._output.write(self._results(journal), journal, self._panel.fingerprint)

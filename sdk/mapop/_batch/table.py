@@ -110,8 +110,7 @@ def text_lines(path: Path, encoding: str | None) -> Iterator[str]:
 
 
 class NoHeaderError(UsageError):
-    """No line near the top of a file names the columns that are wanted."""
+    """No line near the top of a file names the columns that are wanted. The message lists its first cells."""
 
     def __init__(self, first_row: Iterable[str]) -> None:
-        names = ", ".join(f"{name!r:.40}" for name in list(first_row)[:20])
-        super().__init__(f"It starts with: {names}." if names else "It is empty.")
+        super().__init__(", ".join(f"{name!r:.40}" for name in islice(first_row, 20)))

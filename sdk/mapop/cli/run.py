@@ -57,7 +57,7 @@ def run(
     rows = Rows(file, question=question, options=option or None, sheet=sheet, encoding=encoding)
     if (ray is None and (ray_address or ray_gpus)) or (ray is not None and panel is None):
         raise UsageError("A run on Ray needs --ray WORKERS and --panel FILE.")
-    given = {
+    given: dict[str, Any] = {
         "agents": agent or None,
         "protocol": protocol,
         "samples": samples,
