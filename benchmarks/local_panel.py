@@ -20,7 +20,7 @@ CANDIDATES = {
     "SmolLM2-360M": "HuggingFaceTB/SmolLM2-360M-Instruct",
     "SmolLM2-1.7B": "HuggingFaceTB/SmolLM2-1.7B-Instruct",
 }
-CHOOSE, REPORT = slice(0, 50), slice(600, 700)
+CHOOSE, REPORT = slice(0, 50), slice(600, 680)
 
 
 def compare(names: list[str], rows: list[Row], kept: Path) -> None:

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 MAX_PATHS = 128
 """The most paths in one graph, since each is compared with all the others."""
+_OWN_WORD = 0.3
+"""What a path that shares no step still counts for, beside 1 more for the one that shares most."""
 
 
 class ConsensusGraph:
@@ -45,12 +47,11 @@ class ConsensusGraph:
         """Steps are numbers and answers are text. Nodes have `text`, `kind` and `weight`; edges `weight`."""
         for node, count in takers.items():
             self.graph.add_node(node, text=texts[node], kind="step", weight=count / len(turns))
-        self.support = np.zeros(len(turns))
+        self.support = _support(routes, takers)[np.argsort(order)]
         """For each reply, how far the others attest its reasoning."""
         self._routes: dict[str, list[tuple[float, list[int]]]] = defaultdict(list)
         for place, route in zip(order, routes, strict=True):
             answer = str(evidence.answer_of(turns[place]))
-            self.support[place] = _support(route, takers, len(turns))
             self._routes[answer].append((self.support[place], route))
             share = len(self._routes[answer]) / len(turns)
             self.graph.add_node(answer, text=answer, kind="answer", weight=share)
@@ -94,9 +95,14 @@ class ConsensusGraph:
         draw_graph(self.graph, [[*self.route(answer), answer] for answer in self.scores], Path(path))
 
 
-def _support(route: list[int], takers: Counter[int], replies: int) -> float:
-    """The mean weight of a path's steps. A path with no steps has only its own word."""
-    return (np.mean([takers[node] for node in route]) if route else 1) / replies
+def _support(routes: list[list[int]], takers: Counter[int]) -> np.ndarray:
+    """The geometric mean of how well a path's steps are attested and how much shared reasoning it has.
+
+    The first alone would favour a path that says one obvious thing, and the second one that says everything.
+    """
+    attested = np.array([np.mean([takers[node] for node in route]) if route else 1 for route in routes])
+    shared = np.array([sum(takers[node] - 1 for node in route) for route in routes])
+    return np.sqrt(attested / len(routes) * (_OWN_WORD + shared / shared.max(initial=1)))
 
 
 def consensus(question: Question, turns: Sequence[Turn]) -> list[Reading]:

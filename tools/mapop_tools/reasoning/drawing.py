@@ -16,6 +16,7 @@ MAX_NODES = 60
 FORMATS = (".png", ".svg", ".pdf")
 _COLUMN, _ROW = 2.6, 1.15
 """Inches for each node."""
+_FONT = 8
 _WINNER, _PLAIN = "#c2410c", "#94a3b8"
 
 
@@ -32,32 +33,26 @@ def draw_graph(graph: "nx.DiGraph[Any]", routes: Sequence[Sequence[Any]], path: 
     axes = figure.add_axes((0, 0, 1, 1), xlim=(-width / 2, width / 2), ylim=(0.5 - height, 0.5))
     axes.set_axis_off()
     winner = routes[0] if routes else []
-    boxes = {}
+    reach = {}  # From a box's centre to its top or bottom, in rows.
     for node, about in graph.nodes(data=True):
-        words = textwrap.fill(about["text"], 36, max_lines=4, placeholder=" …")
-        colours = colormaps["Greens" if about["kind"] == "answer" else "Blues"]
-        style = {"boxstyle": "round", "fc": colours(0.55 * about["weight"]), "lw": 1.5}
-        boxes[node] = axes.text(
-            *places[node],
-            f"{about['weight']:.0%}\n"
-            + "".join(filter(lambda mark: mark.isprintable() or mark == "\n", words)),
-            ha="center",
-            va="center",
-            size=8,
-            parse_math=False,
-            bbox=style | {"ec": _WINNER if node in winner else _PLAIN},
+        words = "".join(mark if mark.isprintable() else " " for mark in about["text"])
+        lines = [f"{about['weight']:.0%}", *textwrap.wrap(words, 36, max_lines=4, placeholder=" …")]
+        reach[node] = (0.6 * len(lines) + 0.3) * _FONT / 72 / _ROW
+        colour = colormaps["Greens" if about["kind"] == "answer" else "Blues"](0.55 * about["weight"])
+        box = {"boxstyle": "round", "fc": colour, "ec": _WINNER if node in winner else _PLAIN, "lw": 1.5}
+        axes.text(
+            *places[node], "\n".join(lines), ha="center", va="center", size=_FONT, parse_math=False, bbox=box
         )
     for source, target, weight in graph.edges(data="weight"):
+        (x, y), (to_x, to_y) = places[source], places[target]
         arrow = {
             "arrowstyle": "-|>",
             "lw": 0.6 + 3 * weight,
             "color": _WINNER if (source, target) in pairwise(winner) else _PLAIN,
-            "patchA": boxes[source].get_bbox_patch(),
-            "patchB": boxes[target].get_bbox_patch(),
+            # An arrow that skips rows is bent, so that it does not seem to join the boxes between.
+            "connectionstyle": f"arc3,rad={0.3 if y - to_y > 1 else 0}",
         }
-        axes.annotate("", places[target], places[source], arrowprops=arrow, zorder=1)
-    # Arrows stop at the boxes, whose sizes are known only after a first pass.
-    figure.draw_without_rendering()
+        axes.annotate("", (to_x, to_y + reach[target]), (x, y - reach[source]), arrowprops=arrow, zorder=1)
     figure.savefig(path, dpi=110)
 
 

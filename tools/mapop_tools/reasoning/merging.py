@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 from scipy import sparse
 
-SAME_STEP = 0.5
+SAME_STEP = 0.4
 """The cosine between two steps' words from which they count as one step."""
 
 _TERM = re.compile(r"\d+(?:[.,]\d+)*|[a-z]+|[^\W\d]")

@@ -2,6 +2,8 @@
 
 import re
 
+from mapop_tools.reading.own_words import RUN_ON
+
 MAX_STEPS = 40
 MAX_STEP_CHARS = 400
 
@@ -19,6 +21,7 @@ def split_steps(text: str) -> list[str]:
 
     A long reply keeps its first and last steps.
     """
+    text = RUN_ON.split(text, maxsplit=1)[0].replace("**", "")
     pieces = (_LEAD.sub("", piece[:MAX_STEP_CHARS]).rstrip(' \t\r",*') for piece in _BREAK.split(text))
     steps = list(dict.fromkeys(piece for piece in pieces if _says_something(piece)))
     half = MAX_STEPS // 2
