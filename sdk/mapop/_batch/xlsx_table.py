@@ -84,9 +84,10 @@ class XlsxTable(Table):
                 sheet.reset_dimensions()  # Some writers declare too few rows.
             for line, pair in enumerate(zip(*(sheet.iter_rows() for sheet in sheets), strict=True), 1):
                 check_size(str(self.path), line, MAX_SHEET_ROWS, "rows")
-                check_size(f"Row {line} of {self.path}", len(pair[0]), MAX_COLUMNS, "columns")
                 values = list(map(_value, *pair))
-                yield line, values[: filled_width(values)]
+                del values[filled_width(values) :]  # Formatting alone can reach the last column.
+                check_size(f"Row {line} of {self.path}", len(values), MAX_COLUMNS, "columns")
+                yield line, values
 
     def records(self) -> Iterator[Record]:
         for line, values in self._rows():
