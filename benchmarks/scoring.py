@@ -69,7 +69,7 @@ def accuracy(rows: list[Row]) -> None:
 
 
 def speed(name: str, rows: list[Row], recipe: Any, sampled: int) -> list[object]:
-    """Milliseconds a question. The recipe is too slow for every row, so it takes rows of evenly spread lengths."""
+    """Milliseconds a question. The slow recipe gets a few rows of evenly spread lengths."""
     by_length = sorted(rows, key=lambda row: len(row["options"]) * len(str(row["responses"])))
     sample = [by_length[(2 * step + 1) * len(rows) // (2 * sampled)] for step in range(sampled)]
     paper = sum(
@@ -92,13 +92,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument(
-        "--questions", type=int, default=200, help="at about 5 s each on two cores, then cached"
+        "--questions", type=int, default=120, help="at about 5 s each on two cores, then cached"
     )
     parser.add_argument("--quick", action="store_true", help="only the timings")
     arguments = parser.parse_args()
-    panel = usable(exams(arguments.data)[1], PANEL)
+    rows = exams(arguments.data)[1]
+    panel = usable(rows, PANEL)
     if not arguments.quick:
-        accuracy(panel[: arguments.questions])
+        accuracy(usable(rows[: arguments.questions], PANEL))
     recipe = CrossEncoder(PaperScorer.default_model, model_kwargs={"dtype": torch.float32})
     recipe.predict([("Warm up.", "Warm up.")])
     NliScorer().warmup()

@@ -20,6 +20,7 @@ _LEADS_TO_OPTION = re.compile(
     r"|probably) ){0,2}$"
 )
 _LEADS_TO_LABEL = re.compile(r"(?:\b(?:is|be|matches|corresponds to|closest to|ist|est|es)|:),? $")
+_REWORKS = re.compile(r"\b(?:so|therefore|thus|it's|it is|should be|must be|make that|correct|right)\b")
 _APPROVED = re.compile(r" (?:is (?:correct|right|the one|what i|it)|fits|it is|wins)\b")
 _RUNNER_UP = re.compile(
     r"\b(?:second|runner-up|next|other|wrong|tempting|distractor|alternative|worst|smallest)\b"
@@ -79,7 +80,8 @@ def choose(text: str, finder: OptionFinder, *, cut_off: bool) -> Choice:
         return choice
     rest = text[doubt[0] :].lstrip(" ,.:!")
     revised = _unannounced(rest, finder, cut_off=cut_off)
-    if doubt[1] or (revised.sure and revised.option is not None):
+    reworked = len(revised.passage) < finder.longest + 12 or _REWORKS.search(revised.passage.lower())
+    if doubt[1] or (revised.sure and revised.option is not None and reworked):
         return revised
     return Choice(None, rest) if cut_off and choice.option is not None else choice
 

@@ -1,7 +1,8 @@
-"""The clues to which option an unclear reply means: how it words each one, and what an NLI model makes of it."""
+"""Clues to the option that an unclear reply means: its wording, and what an NLI model makes of it."""
 
 import math
 import re
+from itertools import pairwise
 
 import numpy as np
 
@@ -165,9 +166,7 @@ def _about(mention: Mention, line: Sentence) -> list[str]:
         "before_but": re.search(r"\bbut\b", lower[mention.end :]),
         "result": affirmed
         and re.search(r"(?:\b(?:is|be|are|was|equals|makes?|gives?|get)|=) (?:the |an? )?$", before),
-        "listed": any(
-            JOINED.fullmatch(lower, a.end, b.start) for a, b in zip(neighbours, neighbours[1:], strict=False)
-        ),
+        "listed": any(JOINED.fullmatch(lower, a.end, b.start) for a, b in pairwise(neighbours)),
     }
     return [name for name, true in holds.items() if true]
 

@@ -18,7 +18,10 @@ _FIELDS = [
     re.compile(rf"[\"']{_MAIN_KEY}[\"'] ?:|<{_MAIN_KEY}>|\banswer\((?=[\"'])"),
     re.compile(rf"[\"']{_OTHER_KEY}[\"'] ?:|<{_OTHER_KEY}>"),
 ]
-_VERB = r"(?:is|are|remains|stays|becomes|(?:would|should|must|will|has to|seems to|appears to) (?:\w{2,12} )?be)\b"
+_VERB = (
+    r"(?:is|are|remains|stays|becomes"
+    r"|(?:would|should|must|will|has to|seems to|appears to) (?:\w{2,12} )?be)\b"
+)
 _BEST = r"(?:correct|right|best|final|closest|only|likely|appropriate|suitable|accurate|plausible|logical|my)"
 SPOKEN = re.compile(
     r"\\(?:boxed|fbox) ?(?=\{)|^#### (?=[-\d$])|\[\[(?=[a-z]{1,2}\]\])|^[-* ]{0,2}\[x\]"
@@ -30,10 +33,11 @@ SPOKEN = re.compile(
     r"|\bi(?:'d|'ll|'m| am| would| will| must)?(?: (?:now|still|therefore|then))? (?:choose|pick|select"
     r"|vote(?: for)?"
     r"|(?:go|going|stay|staying|stick|sticking) with|go for|settle on|opt for|keep|maintain|stand by|hold to"
-    r"|switch(?:ing)? to|meant)\b|\bchang(?:e|ing) my (?:answer|vote|mind) (?:from \S{1,20} )?to\b"
-    r"|\b(?:antwort|lösung|respuesta|réponse|risposta|resposta|antwoord|odpowiedź|cevap|jawaban|ответ)"
-    r"(?: ?:| (?:\w{1,12} )?(?:ist|lautet|es|est|è|é|is|to|adalah)\b)"
-    r"|(?:答案|答え|正解|回答|정답|उत्तर) ?(?:是|为|為|は|은|है|:)|故选",
+    r"|switch(?:ing)? to|change to|meant)\b|\bso it (?:must|has to) be(?= \(?[a-z]\)?[.!]?$)"
+    r"|\bchang(?:e|ing) my (?:answer|vote|mind) (?:from \S{1,20} )?to\b"
+    r"|\b(?:antwort|lösung|respuesta|réponse|risposta|resposta|antwoord|odpowiedź|cevap|svaret|jawaban|ответ)"
+    r"(?: ?[:—]| (?:\w{1,12} )?(?:ist|lautet|är|es|est|è|é|is|to|adalah)\b)"
+    r"|(?:答案|答え|正解|回答|정답|उत्तर) ?(?:是|为|為|は|은|है|:)|故?选(?= ?\(?[a-z])",
     re.MULTILINE,
 )
 AFTERWARDS = re.compile(
@@ -43,23 +47,21 @@ AFTERWARDS = re.compile(
 """Follows its answer, as in `B is the best choice`."""
 
 _DISOWNED = re.compile(
-    r"(?:\b(?:wrong|incorrect|tempting|common|naive|alternative|other|second|second-best|next|previous"
-    r"|earlier"
-    r"|initial|original|first|each|their|his|her|your)[ -]|\b(?:whether|why|doubt|not sure|(?:not"
-    r"|n't) (?:think|believe"
-    r"|mean|say))\b[^,;:]{0,30}|n't (?:think|believe|mean|say)\b[^,;:]{0,30})$"
+    r"\b(?:wrong|incorrect|tempting|common|naive|alternative|other|second|next|previous|earlier|initial"
+    r"|original|first|each|their|his|her|your)[ -](?:best )?$"
+    r"|(?:\b(?:whether|why|doubt|not sure)|(?:not|n't) (?:think|believe|mean|say))\b[^,;:]{0,30}$"
 )
 _SUPPOSED = re.compile(
     r"\b(?:if|unless|suppose|otherwise|initially|at first|maybe|perhaps)\b(?!.*\b(?:but|so)\b)"
 )
 _WITHDRAWAL = re.compile(
     r"(?P<firm>\bscratch that|\bstrike that|\bcorrection ?[:,]|(?<![a-z] )\bmy (?:mistake|bad)\b|\boops\b"
-    r"|\bi was wrong"
+    r"|\bi was wrong|\bjust kidding"
     r"|\bi (?:made (?:a mistake|an error)|miscalculated|misread|take (?:that|it) back)"
     r"|\bon second thoughts?\b"
     r"|\b(?:no|wait|actually|sorry|hmm)[,.!]{1,3} (?:no\b|wait\b|that(?:'s| is) (?:wrong|not right|incorrect)"
     r"|sorry\b|that can(?:'t|not) be)|\bno wait\b|\bchanged my mind\b)"
-    r"|(?:^|(?<=[.!?] )|\bbut )(?:wait|actually|hold on|hang on|on reflection|no,|sorry|edit:"
+    r"|(?:^|(?<=[.!?] )|\bbut )(?:wait|actually|hold on|hang on|hmm|on reflection|no,|sorry|edit:"
     r"|let me (?:re|double-))",
     re.MULTILINE,
 )
@@ -103,9 +105,10 @@ def find_cues(lower: str) -> list[Cue]:
     supposed = []
     for match in last_matches(SPOKEN, lower):
         before = lower[sentence_start(lower, match.start()) : match.start()]
-        if _DISOWNED.search(before[-60:]) or lower[sentence_end(lower, match.end()) - 1] == "?":
+        rest = lower[match.start() : sentence_end(lower, match.end())]
+        if _DISOWNED.search(before[-60:]) or rest.endswith("?"):
             continue
-        (supposed if is_supposed(before) else found).append(Cue(*match.span()))
+        (supposed if is_supposed(before) or is_unreal(rest) else found).append(Cue(*match.span()))
     return found + supposed
 
 
@@ -119,8 +122,13 @@ def is_supposed(before: str) -> bool:
     return _SUPPOSED.search(before[-160:]) is not None
 
 
+def is_unreal(statement: str) -> bool:
+    """Whether a statement holds only in another case: `the answer would be D if rings counted`."""
+    return re.search(r"\b(?:would be|is)\b[^,;]{1,40} (?:only )?(?:if|had) ", statement[:100]) is not None
+
+
 def withdrawal(lower: str, start: int) -> tuple[int, bool] | None:
-    """Where the reply last has second thoughts after a position, and whether it firmly takes its words back."""
+    """Where the reply's last second thought after a position ends, and whether it takes its words back."""
     found = list(_WITHDRAWAL.finditer(lower, start))
     return (found[-1].end(), any(match["firm"] for match in found)) if found else None
 

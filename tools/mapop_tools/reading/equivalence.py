@@ -24,7 +24,7 @@ def same_answer(a: str, b: str) -> bool:
 
 
 def group_answers(answers: Sequence[str]) -> dict[str, str]:
-    """Map each answer to the commonest, then shortest, way in which its class is written, whatever the order."""
+    """Map each answer to the commonest, then shortest, spelling in its class, whatever the order."""
     counts = Counter(answers)
     representatives: dict[Fraction | str, str] = {}
     formulas: list[str] = []

@@ -7,34 +7,12 @@ from typing import NamedTuple
 
 from mapop_tools.reading.cues import SPOKEN
 from mapop_tools.reading.plain import plain
+from mapop_tools.reading.values import NUMBER_WORDS
 from mapop_tools.records.question import Question, label
 
 OPTION_WORD = (
     r"(?:options?|choices?|letter|alternative|opci[oó]n|op[cç][aã]o|opzione|optie|вариант|选项|選項)"
 )
-NUMBER_WORDS = [
-    "zero",
-    "one",
-    "two",
-    "three",
-    "four",
-    "five",
-    "six",
-    "seven",
-    "eight",
-    "nine",
-    "ten",
-    "eleven",
-    "twelve",
-    "thirteen",
-    "fourteen",
-    "fifteen",
-    "sixteen",
-    "seventeen",
-    "eighteen",
-    "nineteen",
-    "twenty",
-]
 
 _ORDINALS = ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"]
 # Scripts without spaces may touch a label, so only letters of alphabets count as part of a word.
@@ -273,7 +251,7 @@ def _is_bare_label(match: re.Match[str], lower: str) -> bool:
     if _NAMED_BY_LETTER.search(before) or re.search(r"\d ?$|\w-$", before):
         return False
     if name.islower():
-        introduced = re.search(r"(?:^|\b(?:is|be|it's|with|pick|choose|so|or|not) |: ?)$", before)
+        introduced = re.search(r"(?:^|\b(?:is|be|it's|with|pick|choose|so|or|not|es|est|ist) |: ?)$", before)
         return bool(introduced) and _stands_alone(match)
     if name == "A":
         mid_sentence = re.search(r"[a-z,] $", before)

@@ -25,6 +25,9 @@ _REPORTS = (
 _ATTRIBUTION = re.compile(
     rf"\b{_PEOPLE}(?: (?:people|\w{{2,10}}ly|would|might|may|often|also|still|has|have)){{0,2}} {_REPORTS}\b"
     rf"|\baccording to {_PEOPLE}\b|\b{_PEOPLE}'s? (?:final )?(?:answer|reply|response|claim|choice)\b"
+    r"|(?:(?<!\bi )(?<!\bwe )\b(?:says|said|claims?|insists?|wrote|argue[sd]|thinks|whose)|earlier,? i said"
+    r"|tempting to \w{3,8}) (?=(?:that )?(?:the )?(?:correct )?answer)"
+    r"|(?<=\n)agent ?\d{1,3}:|^agent ?\d{1,3}:(?=[^\n]{0,300}\nagent)"
 )
 _TELLING = re.compile(
     rf"\b(?:{_REPORTS}|reads?|contains?|includes?|ends with|tells?|told|instruct\w{{0,5}}|asks?|mentions?"
@@ -40,6 +43,7 @@ _QUOTATION = re.compile(
     r"\"[^\"]{8,1000}\"|(?<![\w'])'(?:[^'\n]|'(?=\w)){8,300}'|^ {0,3}>[^\n]*", re.MULTILINE
 )
 _JSON = re.compile(r"[{,]\s{0,12}[\"']\w{1,40}[\"'] ?:")
+_NEXT_LINE = re.compile(r":\n{1,2}(?=[a-z])")
 _ECHO_CONTEXT = 12
 
 
@@ -97,13 +101,8 @@ def _attributed(lower: str) -> list[tuple[int, int]]:
     spans = []
     for match in last_matches(_ATTRIBUTION, lower):
         end = sentence_end(lower, match.end())
-        if lower[end - 1] == ":":
-            following = len(lower[end : end + 4]) - len(lower[end : end + 4].lstrip())
-            end = (
-                sentence_end(lower, end + following)
-                if lower[end + following : end + following + 1].isalpha()
-                else end
-            )
+        if quoted_below := _NEXT_LINE.match(lower, end - 1):
+            end = sentence_end(lower, quoted_below.end())
         if not _AGREES.search(lower, max(match.start() - 30, 0), end + 20):
             spans.append((match.start(), _clause_end(lower, match.end(), end)))
     return spans

@@ -12,9 +12,10 @@ _MARKUP = re.compile(
 _TIMES = re.compile(r"\*(?<=\d\*)(?=\d)")
 _THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}(?:(?:,|\{,\}|,\\!|\\,)\d{3}){1,12}(?!\d|,\d)")
 _SENTENCE_END = re.compile(
-    r"\n|\\n(?![a-z])|(?:(?<=[.!?])|(?<=[.!?]\")(?= [A-Z]))(?<!\b[a-z]\.)(?<!\bvs\.)(?<!\bDr\.)[ \t]"
+    r"\n|\\n(?![a-z])|(?:(?<=[.!?])|(?<=[.!?]\")(?= [A-Za-z]))"
+    r"(?<![a-z]\.[a-z]\.)(?<!\bvs\.)(?<!\b[Dd]r\.)[ \t]"
 )
-_LIST_MARK = re.compile(r"[\s(#>-]*(?:[A-Z]{1,2}|\d{1,2})\.")
+_LIST_MARK = re.compile(r"[\s(#>-]*(?:[A-Z]{1,2}|[a-z]|\d{1,2})\.")
 _REACH = 600
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from mapop_tools.reading.mentions import Mention
 from mapop_tools.reading.plain import sentences
@@ -36,7 +37,7 @@ def denials(lower: str, mentions: Sequence[Mention]) -> list[bool]:
     """For each mention, whether the words around it deny it. A denial covers a whole list of options."""
     before = [bool(_DENIED_BEFORE.search(lower, max(each.start - 40, 0), each.start)) for each in mentions]
     after = [bool(_DENIED_AFTER.match(lower, each.end)) for each in mentions]
-    links = [JOINED.fullmatch(lower, a.end, b.start) for a, b in zip(mentions, mentions[1:], strict=False)]
+    links = [JOINED.fullmatch(lower, a.end, b.start) for a, b in pairwise(mentions)]
     for index, link in enumerate(links):
         before[index + 1] |= bool(link) and before[index]
     for index, link in reversed(list(enumerate(links))):
@@ -52,7 +53,7 @@ def affirmed(lower: str, mentions: Sequence[Mention]) -> list[Mention]:
 
 
 def asks_for_exception(question: str) -> bool:
-    """Whether a question wants the option that is false or does not fit, so that denying one may choose it."""
+    """Whether a question wants the option that is false or odd, so that denying one may choose it."""
     asking = [
         line
         for line in sentences(question[-400:].lower())

@@ -11,6 +11,7 @@ from mapop_tools.reading.cues import (
     Cue,
     find_cues,
     is_supposed,
+    is_unreal,
     last_matches,
 )
 from mapop_tools.reading.mentions import OPTION_WORD, Mention, OptionFinder
@@ -31,6 +32,7 @@ _NEW_CLAUSE = re.compile(
     r" (?:is|are|was|were|would|has|have|does|do|can|comes?|seems?)\b|,? (?:and|or) \(?[a-z]\)? (?:is|are)\b"
 )
 _OFF_THE_LIST = re.compile(r"\(?(?:[A-Z]{1,2}|-?[\d.]{1,20})\)?\.?")
+_FIELD_END = re.compile(r"\" ?[,})]|</")
 _WINDOW = 300
 
 
@@ -63,9 +65,12 @@ def _after(cue: Cue, text: str, finder: OptionFinder) -> Verdict | None:
     mentions = [mention for mention in finder.find(window) if mention.start >= start]
     opening = len(window) - len(window[start:].lstrip(" \n\t:.{\"'"))
     direct = bool(mentions) and FILLER.fullmatch(lower, start, mentions[0].start) is not None
-    end = sentence_end(window, mentions[0].end - 1 if direct else opening)
-    if cue.field and (
-        closing := re.compile(r"\" ?[,})]|</").search(window, mentions[0].end - 1 if direct else opening, end)
+    reached = mentions[0].end - 1 if direct else opening
+    end = sentence_end(window, reached)
+    if (
+        cue.field
+        and not window.startswith("[", opening)
+        and (closing := _FIELD_END.search(window, reached, end))
     ):
         end = closing.end()
     inside = [mention for mention in mentions if mention.start < end]
@@ -75,7 +80,7 @@ def _after(cue: Cue, text: str, finder: OptionFinder) -> Verdict | None:
         return Verdict(option, first, offset + end)
 
     if direct:
-        if _heads_a_list(window, mentions) and "\n" in window[start : mentions[0].start]:
+        if _heads_a_list(window, mentions, start):
             return None
         return verdict(_first_of(window, inside, finder))
     if NONE_OF_THEM.match(lower, opening, end):
@@ -100,7 +105,7 @@ def _first_of(window: str, mentions: list[Mention], finder: OptionFinder) -> int
     if second is None:
         return first.option
     between = lower[mentions[mentions.index(second) - 1].end : second.start]
-    if JOINED.fullmatch(between) and not _NEW_CLAUSE.match(lower, second.end):
+    if JOINED.fullmatch(between.replace('"', "")) and not _NEW_CLAUSE.match(lower, second.end):
         if finder.same_text(first.option, second.option) or (
             between.strip() == "," and first.labelled != second.labelled
         ):
@@ -111,11 +116,13 @@ def _first_of(window: str, mentions: list[Mention], finder: OptionFinder) -> int
     return first.option
 
 
-def _heads_a_list(window: str, mentions: list[Mention]) -> bool:
-    return mentions[0].option == 0 and any(
-        mention.option == 1 and mention.labelled and window[: mention.start].rstrip(" -").endswith("\n")
-        for mention in mentions
-    )
+def _heads_a_list(window: str, mentions: list[Mention], start: int) -> bool:
+    """Whether what follows a cue is only the list of options again."""
+    items = [each for each in mentions if each.labelled and window[: each.start].rstrip(" -").endswith("\n")]
+    second = next((each for each in items if each.option == 1), None)
+    if mentions[0].option != 0 or second is None:
+        return False
+    return "\n" in window[start : mentions[0].start] or window[second.end : second.end + 1] in ("", "\n")
 
 
 def _before_praise(text: str, finder: OptionFinder, after: int) -> Iterator[Verdict]:
@@ -125,7 +132,12 @@ def _before_praise(text: str, finder: OptionFinder, after: int) -> Iterator[Verd
         start, end = sentence_start(text, praise.start()), sentence_end(text, praise.end())
         lead = text[start : praise.start()]
         mentions = finder.find(lead)
-        if not mentions or is_supposed(lead.lower()) or text[end - 1] == "?":
+        if (
+            not mentions
+            or is_supposed(lead.lower())
+            or is_unreal(text[praise.start() : end])
+            or text[end - 1] == "?"
+        ):
             continue
         last, lower = mentions[-1], lead.lower()
         gap = lower[last.end :]
