@@ -102,7 +102,7 @@ def find_cues(lower: str) -> list[Cue]:
     Within each kind the last comes first, since a reply may change its mind.
     """
     found = [Cue(*match.span(), field=True) for field in _FIELDS for match in last_matches(field, lower)]
-    supposed = []
+    supposed: list[Cue] = []
     for match in last_matches(SPOKEN, lower):
         before = lower[sentence_start(lower, match.start()) : match.start()]
         rest = lower[match.start() : sentence_end(lower, match.end())]

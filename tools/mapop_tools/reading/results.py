@@ -119,7 +119,7 @@ def _last_result(lines: list[str], question: str) -> Found:
     new = [(number, line) for number, line in results if number not in given or line in concluding]
     if not concluding and len(lines) > 1 and (opening := quantity(normal(lines[0]))) and len(new) <= 1:
         return opening, lines[0]
-    return (new or results or [(None, "")])[0]
+    return (new or results)[0] if results else (None, "")
 
 
 def _new_words(sentence: str, question: str) -> str | None:

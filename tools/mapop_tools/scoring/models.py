@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mapop_tools.errors import UsageError
+from mapop_tools.loading import fastest_dtype, loading
 
 SMALL_NLI = "cross-encoder/nli-deberta-v3-small"
 LARGE_NLI = "cross-encoder/nli-deberta-v3-large"
@@ -28,7 +29,7 @@ class NliModel:
     def __init__(self, name: str) -> None:
         from sentence_transformers import CrossEncoder
 
-        encoder = _open(CrossEncoder, name, model_kwargs={"dtype": _fastest_dtype()})
+        encoder = _open(CrossEncoder, name, model_kwargs={"dtype": fastest_dtype()})
         self._network = encoder.model.eval()
         self._tokenizer = encoder.tokenizer
         self._tokenizer.truncation_side = "left"
@@ -128,22 +129,12 @@ def _once(kind: type, name: str) -> Any:
 
 def _open(loader: Callable[..., Any], name: str, **settings: Any) -> Any:
     try:
-        return loader(name, **settings)
+        with loading():
+            return loader(name, **settings)
     except (OSError, ValueError) as error:
         raise UsageError(
             f"Cannot load the scoring model {name!r}. Give a Hugging Face name or a folder. ({error})"
         ) from error
-
-
-def _fastest_dtype() -> Any:
-    """bfloat16 where the hardware has it; emulated, it is slower than float32."""
-    import torch
-
-    if torch.cuda.is_available():
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
 
 
 def _entailment_index(name: str, labels: dict[int, str]) -> int:
