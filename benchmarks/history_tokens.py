@@ -49,7 +49,7 @@ def numbers(view: View) -> set[str]:
 
 def main() -> None:
     """Print the table, and the read-back if asked."""
-    parser = arguments(__doc__, debates=160)
+    parser = arguments(__doc__, debates=40)
     parser.add_argument("--read-back", type=int, default=0, help="Have the reader write out this many pages.")
     options = parser.parse_args()
     reader, steps = Agent(READER), gold_steps(options.data)

@@ -2,16 +2,20 @@
 
 from mapop_tools.history.pages.font import missing_glyphs
 
-NEW_SPEAKER, NEW_LINE = "§", "¶"
+NEW_SPEAKER, NEW_LINE = "§", "|"
 
 # Reading is measured on English, so it vouches for no other script.
 MOST_NON_ASCII = 0.1
 
 
 def flowed(speaker: str, text: str) -> str:
-    """A reply on one line, with a mark for each line break: short lines would waste most of a page."""
+    """A reply on one line, since short lines would waste most of a page.
+
+    A line break leaves a mark only where no punctuation shows it: small readers stumble on marks.
+    """
     lines = (" ".join(line.split()) for line in text.splitlines() if line.strip())
-    return f"{NEW_SPEAKER} {speaker}: " + f" {NEW_LINE} ".join(lines)
+    marked = (line if line.endswith((".", ":", "?", "!")) else f"{line} {NEW_LINE}" for line in lines)
+    return f"{NEW_SPEAKER} {speaker}: " + " ".join(marked).removesuffix(f" {NEW_LINE}")
 
 
 def suits_a_page(text: str) -> bool:

@@ -65,7 +65,7 @@ class Layout:
 CAUTIOUS = Layout()
 """Larger type than the paper's, on a page that no hosted model's published rules scale down."""
 
-TILE = Layout(width=512, height=512, font_size=18, lines=8, stretch=2)
+TILE = Layout(width=512, height=512, font_size=20, lines=8, stretch=2)
 """One line for each row of a 64-token tile. Tall letters use pixels that would be blank."""
 
 

@@ -19,7 +19,7 @@ READABLE = 0.9
 SECONDS_PER_TOKEN = 0.1
 """Added to an agent's timeout, since a page takes far longer to write out than a reply does."""
 
-_UNIT = re.compile(r"\w+|[^\w\s¶]")
+_UNIT = re.compile(r"\w+|[^\w\s]")
 
 
 def reading_test(page: Part) -> list[Message]:
