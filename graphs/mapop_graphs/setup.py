@@ -85,10 +85,20 @@ class Setup:
         )
 
     def _check_needs(self) -> None:
+        policy = self.rules.policy
+        if self.rules.threshold > 1:
+            raise UsageError(
+                f"This panel would never answer: on the profile's held-out rows, no confidence keeps to "
+                f"max_error={policy.max_error}. Allow more error, or fit on more labels or better agents."
+            )
+        if policy.guarantees and getattr(self.protocol.strategies["sampling"], "stops_early", False):
+            raise UsageError(
+                "max_error and coverage need every sample, and this sampling strategy stops early."
+            )
         for axis, chosen in self.protocol.strategies.items():
             with self.protocol.blaming(axis):
-                if getattr(chosen, "needs_profile", False) and self.rules.profile is None:
-                    raise UsageError(f"This {axis} needs a profile. Pass profile=fit(records).")
+                for stage in self.cast.stages if hasattr(chosen, "prepare") else ():
+                    chosen.prepare(self.rules.profile, stage.agents, self.samples)
                 for speaker in self.speakers.values() if hasattr(chosen, "check") else ():
                     chosen.check(speaker.agent)
 
@@ -131,11 +141,31 @@ class Setup:
             if hasattr(chosen, "warmup"):
                 await asyncio.to_thread(chosen.warmup)
 
+    @cached_property
+    def _variants(self) -> dict[str, str]:
+        requests = {name: self.request(name, Question(text=""), "", 0, 0) for name in self.speakers}
+        return {
+            name: content_key(
+                self._instructions(name), request.temperature, request.top_p, request.max_tokens
+            )[:8]
+            for name, request in requests.items()
+        }
+
+    def _instructions(self, name: str) -> tuple[str, ...]:
+        return self.instructions, self.speakers[name].agent.instructions, self.protocol.roles.get(name, "")
+
     def blank_turn(self, name: str, at: Position, **fields: Any) -> Turn:
         """A turn that says who speaks and when, and nothing else yet."""
         speaker = self.speakers[name]
         who = {"agent": name, "model": speaker.agent.backend.model, "family": speaker.family}
-        return Turn(**who, round=at["round"], stage=at["stage"], wave=at["wave"], **fields)
+        return Turn(
+            **who,
+            variant=self._variants[name],
+            round=at["round"],
+            stage=at["stage"],
+            wave=at["wave"],
+            **fields,
+        )
 
     def request(
         self,
@@ -155,10 +185,13 @@ class Setup:
         ask = sampling.request(question, sample) if hasattr(sampling, "request") else prompts.REASON
         if view:
             ask = f"{prompts.JUDGE if name == self.cast.judge else protocol.revise} {ask}"
-        instructions = (self.instructions, agent.instructions, protocol.roles.get(name, ""))
         return Request(
             prompts.prompt(
-                question, instructions=instructions, context=agent.context, history=view, request=ask
+                question,
+                instructions=self._instructions(name),
+                context=agent.context,
+                history=view,
+                request=ask,
             ),
             temperature=protocol.temperature if agent.temperature is None else agent.temperature,
             top_p=agent.top_p or protocol.top_p,

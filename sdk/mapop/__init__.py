@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from mapop_tools.budget import Budget as Budget
     from mapop_tools.errors import MissingExtraError as MissingExtraError
     from mapop_tools.errors import UsageError as UsageError
+    from mapop_tools.profiles.fitting import fit as fit
+    from mapop_tools.profiles.profile import Profile as Profile
     from mapop_tools.records.decision import Decision as Decision
     from mapop_tools.records.options import NONE_OF_THESE as NONE_OF_THESE
     from mapop_tools.records.turn import Reading as Reading
@@ -29,12 +31,14 @@ _HOMES = {
     "MissingExtraError": "mapop_tools.errors",
     "NONE_OF_THESE": "mapop_tools.records.options",
     "Panel": "mapop._panel",
+    "Profile": "mapop_tools.profiles.profile",
     "Protocol": "mapop_graphs.protocol",
     "Reading": "mapop_tools.records.turn",
     "Stage": "mapop_graphs.protocol",
     "Turn": "mapop_tools.records.turn",
     "Usage": "mapop_tools.records.turn",
     "UsageError": "mapop_tools.errors",
+    "fit": "mapop_tools.profiles.fitting",
     "pool": "mapop._offline",
     "read_answer": "mapop._offline",
 }

@@ -41,7 +41,8 @@ class Panel(PanelAdapters):
         agents: A list, or `{name: agent}`. Each is an `Agent`, a `provider:model` string, a LangChain chat
             model or Runnable, or a function of the prompt. None is the default local panel.
         protocol: A name, a `Protocol`, or the path of a YAML file.
-        samples: The most samples that one agent gives in a round. By default the protocol's: 5 for `pop`.
+        samples: The most samples that one agent gives in a round. By default as many as in the
+            profile's fit, or else the protocol's: 5 for `pop`.
         profile: A `Profile` or its path. It weighs the agents, by name.
         checkpointer: A SQLite file's path, a `postgresql://` address, or any LangGraph saver.
         instructions: Told to every agent.
@@ -78,7 +79,9 @@ class Panel(PanelAdapters):
         seed: int | None = None,
     ) -> None:
         self.protocol = as_protocol(protocol)
-        self.samples = self.protocol.samples if samples is None else samples
+        self.profile = as_profile(profile)
+        fitted = self.profile if self.profile and self.protocol.aggregate == "pop" else self.protocol
+        self.samples = fitted.samples if samples is None else samples
         check_count("samples", self.samples, MAX_SAMPLES)
         policy = Policy(quorum=quorum, min_confidence=min_confidence, max_error=max_error, coverage=coverage)
         if agents is None:
@@ -86,7 +89,6 @@ class Panel(PanelAdapters):
 
             agents = default_agents()
         self.agents: dict[str, Agent] = named_agents(agents)
-        self.profile = as_profile(profile)
         cast = Cast(self.protocol, list(self.agents))
         replies = ReplyCache(":memory:" if cache is True else cache) if cache else None
         whole_run = as_budget(run_budget)

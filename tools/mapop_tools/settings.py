@@ -56,6 +56,16 @@ def read_file(path: Path, most_bytes: int) -> bytes:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
 
 
+def write_file(path: Path, content: bytes) -> None:
+    """Write a file. One that exists is replaced only once the new one is whole."""
+    draft = path.with_name(f"{path.name}.partial")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
+
+
 class _Loader(yaml.SafeLoader):
     """Reads keys as the text that was typed, so that an agent may be named `no` or `1`, and refuses repeats."""
 

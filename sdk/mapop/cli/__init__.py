@@ -6,6 +6,9 @@ import typer
 
 from mapop.cli.ask import ask
 from mapop.cli.check_history import check_history
+from mapop.cli.diagnose import diagnose
+from mapop.cli.evaluate import evaluate
+from mapop.cli.fit import fit
 from mapop.cli.mcp import mcp
 from mapop.cli.run import run
 from mapop.cli.serve import serve
@@ -21,8 +24,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.callback()(lambda: None)
-for command in (ask, run, serve, mcp, check_history, train_adapter):
+for command in (ask, run, fit, diagnose, serve, mcp, check_history, train_adapter):
     app.command()(command)
+app.command("eval")(evaluate)
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from mapop_tools.errors import UsageError, unknown
-from mapop_tools.pooling import product, votes
+from mapop_tools.pooling import product, votes, weighted
 from mapop_tools.pooling.evidence import Evidence, Vector, leaders
 from mapop_tools.records.options import option_text
 
@@ -20,6 +20,10 @@ AGGREGATORS: dict[str, Callable[..., Aggregator]] = {
     "self-consistency": lambda: votes.self_consistency,
     "free-mad": lambda: votes.free_mad,
     "linear": lambda: product.linear,
+    "log-linear": lambda: weighted.Profiled(weighted.log_linear),
+    "isp": lambda: weighted.Profiled(weighted.inverse_surprising_popularity),
+    "ow": lambda: weighted.Profiled(weighted.optimal_weight),
+    "best-agent": lambda: weighted.Profiled(weighted.best_agent),
 }
 
 _LEAST_LEAD = 0.05
@@ -27,7 +31,8 @@ _LEAST_LEAD = 0.05
 
 
 def _normalised(aggregator: Aggregator, evidence: Evidence) -> Vector:
-    weights = aggregator(evidence)
+    # A recorded row's options may all be the same.
+    weights = aggregator(evidence) if evidence.width > 1 else [1.0]
     if isinstance(weights, Mapping):
         by_text = {option_text(name): weight for name, weight in weights.items()}
         for name in by_text.keys() - evidence.candidates:

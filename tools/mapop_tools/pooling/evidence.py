@@ -20,6 +20,14 @@ UNSEEN_ANSWERS = 6
 """An open question is pooled as if it had this many more answers that nobody gave."""
 
 
+def _candidate_names(question: Question, turns: Iterable[Turn]) -> dict[Answer, str]:
+    """The candidate that each answer stands for: its option, or the name of its class of equal answers."""
+    if question.options is not None:
+        return dict(enumerate(question.options))
+    given = sorted({str(turn.answer) for turn in turns if turn.answer is not None})
+    return dict(sorted(group_answers(given).items(), key=lambda pair: pair[1]))
+
+
 class Evidence:
     """What an aggregator or a stop rule is given."""
 
@@ -30,6 +38,7 @@ class Evidence:
         *,
         voters: Collection[str] | None = None,
         profile: "Profile | None" = None,
+        names: dict[Answer, str] | None = None,
     ) -> None:
         self.question = question
         self.profile = profile
@@ -38,18 +47,16 @@ class Evidence:
         final = final_turns(self.transcript)
         self.final: dict[str, list[Turn]] = {agent: final[agent] for agent in self.voters if agent in final}
         """Each voter's samples from the last time that it replied."""
-        names: dict[Answer, str]
-        if question.options is None:
-            given = sorted({str(turn.answer) for turn in self.transcript if turn.answer is not None})
-            names = dict(group_answers(given).items())
-            self.candidates = sorted(set(names.values()))
-        else:
-            names = dict(enumerate(question.options))
-            self.candidates = list(dict.fromkeys(question.options))
+        self._names = _candidate_names(question, self.transcript) if names is None else names
+        self.candidates = list(dict.fromkeys(self._names.values()))
         position = {candidate: index for index, candidate in enumerate(self.candidates)}
-        self._index = {answer: position[name] for answer, name in names.items()}
+        self._index = {answer: position[name] for answer, name in self._names.items()}
         self.width = len(self.candidates) + (UNSEEN_ANSWERS if question.options is None else 0)
         """The length of every vector: the candidates, then any unseen answers."""
+
+    def only(self, turns: Iterable[Turn], profile: "Profile | None" = None) -> "Evidence":
+        """Some of these turns, over the same candidates."""
+        return Evidence(self.question, turns, profile=profile or self.profile, names=self._names)
 
     def index(self, turn: Turn) -> int | None:
         """Where a turn's answer stands among the candidates."""
@@ -93,10 +100,7 @@ class Evidence:
     @cached_property
     def opening(self) -> "Evidence":
         """Only the replies that were given before hearing anyone."""
-        independent = [turn for turn in self.transcript if turn.round == 0 and not turn.heard]
-        opening = Evidence(self.question, independent, profile=self.profile)
-        opening.candidates, opening._index, opening.width = self.candidates, self._index, self.width
-        return opening
+        return self.only(turn for turn in self.transcript if turn.round == 0 and not turn.heard)
 
     @property
     def agreed(self) -> bool:

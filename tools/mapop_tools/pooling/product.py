@@ -1,5 +1,6 @@
 """MA-PoP: average within a family, multiply across families."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -8,10 +9,15 @@ import numpy as np
 from mapop_tools.pooling.evidence import Evidence, Vector, softmax
 from mapop_tools.records.turn import Turn
 
-KNOWS = 0.6
-"""With no profile, the chance that a reply is more than a guess."""
-CORRELATION = 0.35
+STRENGTH = 3.0
+"""With no profile, a stated answer is `1 + STRENGTH * sqrt(options)` times as likely as any other option."""
+CORRELATION = 0.4
 """With no profile, how far different models share their mistakes."""
+
+
+def _odds(width: int) -> float:
+    # More options make agreement by luck rarer, but they also mark harder questions; hence the root.
+    return 1 + STRENGTH * math.sqrt(width)
 
 
 def _sample_posterior(evidence: Evidence, turn: Turn, floored: bool) -> Vector | None:
@@ -24,8 +30,7 @@ def _sample_posterior(evidence: Evidence, turn: Turn, floored: bool) -> Vector |
         scores = np.zeros(evidence.width)
         scores[index] = 1.0
     # No reply is surer than a plainly stated answer, so none has a veto.
-    floor = (1 - KNOWS) / evidence.width
-    posterior = np.maximum((KNOWS + floor) * scores, floor)
+    posterior = np.maximum(_odds(evidence.width) * scores, 1)
     return posterior / posterior.sum()
 
 
@@ -50,10 +55,19 @@ def by_family(evidence: Evidence, by_agent: Mapping[str, Vector]) -> Vector:
     return np.array([sum(rows) / len(rows) for rows in members.values()])
 
 
+def _tempering(families: float) -> float:
+    return 1 / (1 + (families - 1) * CORRELATION)
+
+
+def vote_strength(width: int, families: float) -> float:
+    """The log odds that one family's plain vote adds to its answer, with no profile."""
+    return math.log(_odds(width)) * _tempering(families)
+
+
 def tempered_product(evidence: Evidence) -> Vector:
     """The product, raised to the share of its families that count as independent."""
     families = by_family(evidence, posteriors(evidence))
-    return softmax(np.log(families).sum(axis=0) / (1 + (len(families) - 1) * CORRELATION))
+    return softmax(np.log(families).sum(axis=0) * _tempering(len(families)))
 
 
 def pop(evidence: Evidence) -> Vector:

@@ -1,8 +1,7 @@
 """From evidence to a `Decision`."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -11,35 +10,38 @@ from mapop_tools.pooling import product
 from mapop_tools.pooling.aggregators import Aggregator, distribution
 from mapop_tools.pooling.evidence import Evidence, Vector, leaders
 from mapop_tools.pooling.policy import Policy
+from mapop_tools.profiles.profile import Profile
 from mapop_tools.records.decision import Decision, Reason
 from mapop_tools.records.options import NONE_OF_THESE
 from mapop_tools.records.question import Question
 from mapop_tools.records.turn import Turn, Usage
 
-if TYPE_CHECKING:
-    from mapop_tools.profiles.profile import Profile
 
-
-@dataclass(frozen=True)
 class Rules:
-    """Everything that turns a transcript into a decision."""
+    """Everything that turns a transcript into a decision, checked at construction."""
 
-    aggregator: Aggregator
-    voters: Collection[str]
-    policy: Policy = field(default_factory=Policy)
-    profile: "Profile | None" = None
-
-    def __post_init__(self) -> None:
-        if self.profile is not None:
-            self.profile.check_agents(self.voters)
-        if self.profile is None and getattr(self.aggregator, "needs_profile", False):
-            raise UsageError("This aggregator needs a profile. Pass profile=fit(records).")
-        if self.policy.guarantees:
-            if self.profile is None:
+    def __init__(
+        self, aggregator: Aggregator, voters: Collection[str], policy: Policy, profile: Profile | None
+    ) -> None:
+        self.aggregator, self.voters, self.policy, self.profile = aggregator, voters, policy, profile
+        self.threshold = policy.min_confidence or 0.0
+        """The confidence that an answer needs."""
+        self._set_threshold = 0.0
+        if profile is None:
+            if policy.guarantees:
                 raise UsageError("max_error and coverage need a profile. Pass profile=fit(labelled_records).")
-            if self.aggregator is not product.pop:
+            if getattr(aggregator, "needs_profile", False):
+                raise UsageError("This aggregator needs a profile. Pass profile=fit(records).")
+            return
+        profile.check_agents(voters)
+        if policy.guarantees:
+            if aggregator is not product.pop:
                 raise UsageError("max_error and coverage hold only for the 'pop' aggregator.")
-            self.profile.check_policy(self.policy)
+            self.profile, guarantee = profile.guaranteed(policy)
+            if policy.max_error is not None:
+                self.threshold = max(self.threshold, guarantee.threshold(policy.max_error))
+            if policy.coverage is not None:
+                self._set_threshold = guarantee.set_threshold(policy.coverage)
 
     def check_prior(self, prior: object) -> None:
         """Refuse a prior that would void a guarantee."""
@@ -69,7 +71,7 @@ class Rules:
         top = sorted(evidence.candidates[index] for index in leaders(listed)) if committed else []
         confidence = float(listed.max()) if committed else 0.0
         failures = {turn.agent: turn.error for turn in transcript if turn.error is not None}
-        lapse = self.profile.lapse(evidence, stopped) if self.profile and self.policy.guarantees else None
+        lapse = self.profile.lapse(evidence) if self.profile and self.policy.guarantees else None
         reason, explanation = (
             self._missing_evidence(evidence, failures, stopped)
             or self._doubt(top, confidence, lapse)
@@ -128,17 +130,22 @@ class Rules:
             return "tie", f"A tie between {', '.join(map(repr, top))}."
         if top == [NONE_OF_THESE]:
             return "none-of-these", "The panel finds that none of the options fits."
-        needed = self.policy.min_confidence or 0.0
-        if self.profile and self.policy.max_error is not None:
-            needed = max(needed, self.profile.threshold(self.policy.max_error))
-        if confidence < needed - 1e-12:
-            return "low-confidence", f"The confidence is {confidence:.3f}, and an answer needs {needed:.3f}."
+        if self.threshold > 1:
+            return (
+                "low-confidence",
+                f"On the profile's held-out rows, no confidence kept to max_error={self.policy.max_error:g}.",
+            )
+        if confidence < self.threshold - 1e-12:
+            return (
+                "low-confidence",
+                f"The confidence is {confidence:.3f}, and an answer needs {self.threshold:.3f}.",
+            )
         return None
 
     def _answer_set(self, evidence: Evidence, pooled: Vector, lapse: str | None) -> list[str] | None:
-        if self.profile is None or self.policy.coverage is None or evidence.question.options is None:
+        if self.policy.coverage is None or evidence.question.options is None:
             return None
-        least = 0.0 if lapse or not evidence.counts else self.profile.set_threshold(self.policy.coverage)
+        least = 0.0 if lapse or not evidence.counts else self._set_threshold
         kept = np.flatnonzero(pooled >= min(least, pooled.max()) - 1e-12)
         return [evidence.candidates[index] for index in kept]
 

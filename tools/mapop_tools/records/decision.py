@@ -122,6 +122,7 @@ class Decision(BaseModel):
             gold = texts.index(gold)
         final = final_turns(self.transcript)
         return {
+            "version": 1,
             "question": self.question,
             "subject": self.subject,
             "options": texts,

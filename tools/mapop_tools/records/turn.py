@@ -66,6 +66,8 @@ class Turn(BaseModel):
     """The reply without its thinking section: what peers and scorers may see."""
     thinking: str = ""
     model: str = ""
+    variant: str = ""
+    """A hash of the instructions and sampling settings, by which a profile notices a changed agent."""
     family: str = ""
     """Agents of one family are averaged, not multiplied. Empty means a family of its own."""
     round: int = 0

@@ -1,0 +1,1 @@
+"""Measuring panels and methods on labelled questions."""

@@ -1,0 +1,1 @@
+"""How many samples are worth paying for."""
