@@ -172,7 +172,10 @@ def _closes(line: Sentence) -> bool:
     labelled = (
         mention.labelled and _LEADS_TO_LABEL.search(before) and not re.search(r"\b(?:as|so|nor) is $", before)
     )
-    summed_up = mention.marked and CONCLUDES.match(lower) and not NEGATION.search(lower)
+    pointed_at = mention.marked or (
+        line.text.endswith((".", "!")) and re.search(r"\bis (?:the |an? )?$", before)
+    )
+    summed_up = pointed_at and CONCLUDES.match(lower) and not NEGATION.search(lower)
     if summed_up and ends and all(other.option == mention.option for other in line.mentions):
         return True
     return bool((ends and _LEADS_TO_OPTION.search(before)) or (labelled and (ends or mention.marked)))

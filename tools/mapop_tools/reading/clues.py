@@ -117,7 +117,8 @@ def _wording(lines: list[Sentence], finder: OptionFinder) -> list[Clues]:
     whole = " ".join(line.text for line in lines)
     options: list[Clues] = [{"always": 1, "long_reply": float(len(whole) > _PASSAGE)} for _ in finder.texts]
     given = {mention.option for mention in finder.find(finder.asked[-2000:]) if not mention.labelled}
-    order = [mention.option for line in lines for mention in line.affirmed]
+    distinct = {line.text: line for line in lines}.values()
+    order = [mention.option for line in distinct for mention in line.affirmed]
     for line in lines:
         for mention in line.mentions:
             options[mention.option] |= dict.fromkeys(_about(mention, line), 1.0)
