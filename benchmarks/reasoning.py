@@ -17,8 +17,9 @@ import numpy as np
 
 from benchmarks.common import Row, print_table, recorded
 from benchmarks.live import credit, decisions, interval, is_right
-from mapop import Agent, Decision, Panel, Protocol, Turn, pool
+from mapop import Agent, Decision, Panel, Protocol, Reading, Turn, pool
 from mapop.reasoning import PathRanker, Steering, TreeSearch
+from mapop.scoring import Question, read_by_rule
 
 MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 SAMPLES, FOLDS = 6, 4
@@ -46,15 +47,20 @@ def gain(ours: list[float], theirs: list[float]) -> str:
 
 
 def consensus(data: Path) -> Iterator[list[object]]:
-    """The same recorded replies, counted and weighed."""
+    """The same recorded replies, counted and weighed. One that no rule can read counts on neither side."""
     totals: list[list[float]] = []
     for name, members, part in PANELS:
         marks = []
         for row in recorded(data, name)[part]:
             if row["options"] and len(set(row["options"])) < len(row["options"]):
                 continue
-            replies = {agent: texts[:5] for agent, texts in list(row["responses"].items())[members]}
-            plain = counted(row, replies)
+            asked = Question(text=row["question"], options=row["options"])
+            turns = [
+                Turn(agent=agent, text=text, reading=read_by_rule(text, asked) or Reading())
+                for agent, texts in list(row["responses"].items())[members]
+                for text in texts[:5]
+            ]
+            plain = counted(row, turns)
             weighed = counted(row, plain.transcript, "consensus")
             pooled = [counted(row, each.transcript, method="pop") for each in (plain, weighed)]
             marks.append([credit(each, row) for each in (plain, weighed, *pooled)])

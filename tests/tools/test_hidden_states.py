@@ -1,5 +1,6 @@
 """Tree search, path ranking and steering, which read a local model's hidden states."""
 
+import asyncio
 from pathlib import Path
 from random import Random
 
@@ -90,8 +91,6 @@ def test_scores_come_from_the_models_own_states(tiny):
 
 
 async def test_steering_adds_each_phases_gap_to_its_own_rows_alone(tiny):
-    import asyncio
-
     name, model, tokenizer, ranker = tiny
     agent, length = Agent(name), ranker.info.typical_tokens
     request = Request([{"role": "user", "content": "Hi"}], temperature=0, max_tokens=length + 5)

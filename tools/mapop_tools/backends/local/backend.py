@@ -1,6 +1,7 @@
 """The back end behind `local:MODEL`."""
 
 import asyncio
+from functools import cached_property
 from typing import Any
 
 from mapop_tools.backends.base import Backend, Reply, Request
@@ -59,7 +60,7 @@ class LocalBackend(Backend):
         """Whether the model can be shown pages."""
         return self.card.sees_images
 
-    @property
+    @cached_property
     def has_hidden_states(self) -> bool:
         """Whether `trace` works: true of text-only causal models with ordinary attention."""
         with loading():

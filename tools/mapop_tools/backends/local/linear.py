@@ -1,5 +1,6 @@
 """Linear layers for decoding on a CPU, where the time goes on reading the weights."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import torch
@@ -11,12 +12,12 @@ BLOCK = 64
 class PrepackedLinear(nn.Module):
     """Lays its matrix out for oneDNN once, where `nn.Linear` does that on every call."""
 
-    def __init__(self, linear: nn.Linear) -> None:
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
         super().__init__()
-        self.in_features, self.out_features = linear.in_features, linear.out_features
-        self.bias = None if linear.bias is None else linear.bias.data
-        self._dtype = linear.weight.dtype
-        self._packed = self._pack(linear.weight.data)
+        self.out_features, self.in_features = weight.shape
+        self.bias = bias
+        self._dtype = weight.dtype
+        self._packed = self._pack(weight)
 
     @cached_property
     def weight(self) -> torch.Tensor:
@@ -58,6 +59,41 @@ class Int8Linear(PrepackedLinear):
             unsigned, 1.0, 128, *weights, None, 1.0, 0, torch.float32, "none", [], ""
         ).mul_(scales)
         return (product if bias is None else product.add_(bias)).to(self._dtype)
+
+
+class SharedProduct:
+    """Several layers that are given the same input, multiplied as one: each call has a fixed cost."""
+
+    def __init__(self, joined: PrepackedLinear, widths: list[int]) -> None:
+        self.joined, self.widths = joined, widths
+        self._inputs: torch.Tensor | None = None
+        self._parts: Sequence[torch.Tensor] = ()
+
+    def part(self, index: int, inputs: torch.Tensor) -> torch.Tensor:
+        """One layer's output. The first to ask computes them all, and the last frees them."""
+        if inputs is not self._inputs:
+            self._inputs, self._parts = inputs, self.joined.forward(inputs).split_with_sizes(self.widths, -1)
+        part = self._parts[index]
+        if index == len(self.widths) - 1:
+            self._inputs, self._parts = None, ()
+        return part
+
+
+class SharedLinear(nn.Module):
+    """One of the layers of a shared product."""
+
+    def __init__(self, shared: SharedProduct, index: int) -> None:
+        super().__init__()
+        self._shared, self._index = shared, index
+
+    @property
+    def weight(self) -> torch.Tensor:
+        """The plain matrix."""
+        return self._shared.joined.weight.split_with_sizes(self._shared.widths)[self._index]
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        """The product that `nn.Linear` gives."""
+        return self._shared.part(self._index, inputs)
 
 
 def _hadamard() -> torch.Tensor:

@@ -8,13 +8,15 @@ import transformers
 from safetensors import SafetensorError
 from torch import nn
 
+from mapop_tools.backends.local.attention import supports_tree_attention
 from mapop_tools.backends.local.card import Card, unloadable
-from mapop_tools.backends.local.linear import BLOCK, Int8Linear, PrepackedLinear
+from mapop_tools.backends.local.linear import BLOCK, Int8Linear, PrepackedLinear, SharedLinear, SharedProduct
 from mapop_tools.errors import named
 from mapop_tools.loading import fastest_dtype
 
 INT8_FROM = 2048 * 2048
 """In a smaller matrix, rounding the inputs takes the time that eight bits save."""
+_SAME_INPUT = (("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj"))
 
 
 def load_model(card: Card) -> Any:
@@ -48,10 +50,23 @@ def load_model(card: Card) -> Any:
 
 
 def _prepack(model: Any, int8: bool) -> None:
-    head = model.get_output_embeddings()
+    head, ordinary = model.get_output_embeddings(), supports_tree_attention(model.config)
     for parent in [module for module in model.modules() if type(module) is not nn.Linear]:
-        for name, child in parent.named_children():
-            if type(child) is nn.Linear:
-                large = child.weight.numel() >= INT8_FROM and child.in_features % BLOCK == 0
-                kind = Int8Linear if int8 and large and child is not head else PrepackedLinear
-                setattr(parent, name, kind(child))
+        linears = {name: child for name, child in parent.named_children() if type(child) is nn.Linear}
+        for names in _SAME_INPUT if ordinary else ():
+            kinds = {(each.in_features, each.bias is None) for name, each in linears.items() if name in names}
+            if linears.keys() >= set(names) and len(kinds) == 1:
+                group = [linears.pop(name) for name in names]
+                shared = SharedProduct(_packed(group, int8), [each.out_features for each in group])
+                for index, name in enumerate(names):
+                    setattr(parent, name, SharedLinear(shared, index))
+        for name, linear in linears.items():
+            setattr(parent, name, _packed([linear], int8 and linear is not head))
+
+
+def _packed(group: list[nn.Linear], int8: bool) -> PrepackedLinear:
+    first = group[0]
+    large = first.weight.numel() >= INT8_FROM and first.in_features % BLOCK == 0
+    weight = torch.cat([each.weight.data for each in group]) if group[1:] else first.weight.data
+    bias = None if first.bias is None else torch.cat([each.bias.data for each in group])
+    return (Int8Linear if int8 and large else PrepackedLinear)(weight, bias)
