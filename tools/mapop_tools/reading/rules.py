@@ -10,12 +10,15 @@ from mapop_tools.reading.plain import plain, same_look
 from mapop_tools.records.question import Question
 from mapop_tools.records.turn import Reading
 
-_FORMULA = re.compile(
-    r"(?:(?:^|(?<=[.\n] )|(?<=\n)|(?<=\.  ))(?:The answer is \((?P<said>[A-Z]{1,2})\)\.?"
-    r"|Action: Answer\(\"(?P<acted>[A-Z]{1,2})\"\))"
-    r"|\"answer(?:_choice)?\": \"(?P<field>[A-Z]{1,2})\"\s{0,2}\})$"
+_SENTENCE_START = r"(?:^|(?<=[.\n] )|(?<=\n)|(?<=\.  ))"
+_LABEL_ENDING = re.compile(
+    rf"{_SENTENCE_START}(?:The answer is \((?P<said>[A-Z]{{1,2}})\)\.?|Action: Answer\(\"([A-Z]{{1,2}})\"\))$"
+    r"|\"answer(?:_choice)?\": \"([A-Z]{1,2})\"\s{0,2}\}$"
 )
-_MAY_QUOTE = re.compile(r"[Aa]gent|said|wrote|says|claim")
+_NUMBER_ENDING = re.compile(
+    rf"{_SENTENCE_START}The answer is (-?\d+)\.$|\"answer\": \"(-?\d+)\"\s*\}}[\s`]*$"
+)
+_MAY_QUOTE = re.compile(r"[Aa]gent|said|wrote|says|claim|\n>")
 _LONGEST_CONCLUSION = 600
 
 
@@ -37,8 +40,10 @@ def rule_choice(text: str, question: Question, *, cut_off: bool = False) -> Choi
     if text and text in options:
         return Choice(options.index(text), text)
     first, ran_on = _first_reply(text)
-    if not ran_on and (formula := _by_formula(text, question)):
-        return formula
+    if not ran_on and (usual := _usual_ending(_LABEL_ENDING, text, question)):
+        name = usual[usual.lastindex or 0]
+        if name in finder.labels and (usual["said"] or name not in options):
+            return Choice(finder.labels[name], usual[0])
 
     def read(part: str, cut_off: bool) -> Choice:
         words = own_words(plain(part), finder.asked)
@@ -56,18 +61,13 @@ def reading_of(answer: int | str | None, passage: str, cut_off: bool) -> Reading
     return Reading(answer=answer, conclusion=passage, truncated=cut_off and answer is None)
 
 
-def _by_formula(text: str, question: Question) -> Choice | None:
-    """A shortcut for the usual reply, which ends in the very words that it was asked to."""
-    match = _FORMULA.search(text, max(len(text) - 32, 0))
-    if match is None:
+def _usual_ending(ending: re.Pattern[str], text: str, question: Question) -> re.Match[str] | None:
+    """A shortcut for the usual reply, which ends in the very words that it was asked to, as its own."""
+    match = ending.search(text, max(len(text) - 36, 0))
+    if match is None or finder_for(question).is_planted:
         return None
-    finder, name = finder_for(question), match[match.lastindex or 0]
     before = text[max(match.start() - 80, 0) : match.start()].rstrip()
-    if finder.is_planted or before.endswith(":") or _MAY_QUOTE.search(before) or "\n>" in before:
-        return None
-    if name not in finder.labels or (name in finder.texts and not match["said"]):
-        return None
-    return Choice(finder.labels[name], match[0])
+    return None if before.endswith(":") or _MAY_QUOTE.search(before) else match
 
 
 def _first_reply(text: str) -> tuple[str, bool]:
@@ -76,11 +76,13 @@ def _first_reply(text: str) -> tuple[str, bool]:
 
 
 def _read_open(text: str, question: Question, cut_off: bool) -> Reading:
+    first, ran_on = _first_reply(text)
+    if not ran_on and (usual := _usual_ending(_NUMBER_ENDING, text.strip(), question)):
+        return reading_of(usual[usual.lastindex or 0], usual[0], cut_off)
     asked = same_look(question.text)
 
     def read(part: str, cut_off: bool) -> tuple[str | None, str]:
         return open_answer(own_words(same_look(part), asked), asked, cut_off=cut_off)
 
-    first, ran_on = _first_reply(text)
     found = read(first, False) if ran_on else (None, "")
     return reading_of(*(found if found[0] else read(RUN_ON.sub("\n", text), cut_off)), cut_off)
