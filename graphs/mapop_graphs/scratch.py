@@ -7,12 +7,11 @@ from weakref import WeakValueDictionary
 
 from mapop_graphs.setup import Setup
 from mapop_graphs.state import VERSION, Job, PanelState
-from mapop_tools.budget import Ledger
+from mapop_tools.budget import Allowance, Ledger
 from mapop_tools.errors import UsageError
 from mapop_tools.history.base import View
 from mapop_tools.records.question import Question
 from mapop_tools.records.turn import Turn, Usage
-from mapop_tools.speaker import Allowance
 
 
 class Scratch:

@@ -2,8 +2,11 @@
 
 import asyncio
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import asdict, dataclass, field
 
 from mapop_tools.errors import UsageError
 from mapop_tools.records.turn import Usage
@@ -56,31 +59,98 @@ class BudgetSpentError(Exception):
 
 
 class Ledger:
-    """What has been spent of a budget, and what calls in flight may still spend. Lives on the core loop."""
+    """What has been spent of a budget, and what is in flight. Changed only on the core loop."""
 
     def __init__(self, budget: Budget, spent: Usage | None = None) -> None:
         self.budget = budget
         self.spent = spent or Usage()
-        self._held: list[Usage] = []
-        self._settled = asyncio.Event()
+        self.calls: list[Usage] = []
+        """The worst case of each call in flight."""
+        self.waves: Counter[Wave] = Counter()
+        """The waves in flight, with how many calls each has out."""
+        self.changed = asyncio.Event()
 
     def covers(self, *usages: Usage) -> bool:
         """Whether these fit beside what is already spent."""
         return self.budget.exceeded_by(Usage.total([self.spent, *usages])) is None
 
-    def settle(self, held: Usage, spent: Usage) -> None:
-        """Swap a call's worst case for what it really cost."""
-        self._held.remove(held)
-        self.spent = Usage.total([self.spent, spent])
-        self._settled.set()
-        self._settled = asyncio.Event()
+    def notify(self) -> None:
+        """Wake whoever waits for room."""
+        self.changed.set()
+        self.changed = asyncio.Event()
 
-    @staticmethod
-    async def hold(ledgers: Sequence["Ledger"], worst: Usage) -> None:
-        """Set a call's worst case aside in every ledger, waiting while calls in flight may yet leave room."""
-        while tight := next((each for each in ledgers if not each.covers(worst, *each._held)), None):
+
+@dataclass(eq=False)
+class Wave:
+    """Calls that start together or not at all, since half a wave would favour whoever was asked first."""
+
+    worst: Usage = field(default_factory=Usage)
+    admitted: bool = False
+
+
+@dataclass
+class Allowance:
+    """What one decision may still spend."""
+
+    ledgers: Sequence[Ledger] = ()
+    ends: float | None = None
+    """The deadline, on the monotonic clock."""
+    wave: Wave = field(default_factory=Wave)
+
+    def seconds_left(self) -> float | None:
+        """Time until the deadline, if there is one."""
+        return None if self.ends is None else self.ends - time.monotonic()
+
+    @property
+    def expired(self) -> bool:
+        """Whether the deadline has passed."""
+        return self.ends is not None and time.monotonic() >= self.ends
+
+    @property
+    def counts_tokens(self) -> bool:
+        """Whether prompts must be counted and replies capped."""
+        return any(ledger.budget.counts_tokens for ledger in self.ledgers)
+
+    async def _room_for(self, worst: Usage, in_flight: Callable[[Ledger], Iterable[Usage] | None]) -> None:
+        """Wait while what is in flight may yet leave room, and refuse once it cannot."""
+        while tight := next(
+            (
+                each
+                for each in self.ledgers
+                if (held := in_flight(each)) is not None and not each.covers(worst, *held)
+            ),
+            None,
+        ):
             if not tight.covers(worst):
                 raise BudgetSpentError
-            await tight._settled.wait()
-        for ledger in ledgers:
-            ledger._held.append(worst)
+            await tight.changed.wait()
+
+    @asynccontextmanager
+    async def in_wave(self) -> AsyncIterator[None]:
+        """Join the current wave, once all of it fits beside other decisions' waves."""
+        wave = self.wave
+        await self._room_for(
+            wave.worst, lambda ledger: None if wave.admitted else [each.worst for each in ledger.waves]
+        )
+        wave.admitted = True
+        for ledger in self.ledgers:
+            ledger.waves[wave] += 1
+        try:
+            yield
+        finally:
+            for ledger in self.ledgers:
+                ledger.waves -= Counter([wave])
+                ledger.notify()
+
+    async def hold(self, worst: Usage) -> None:
+        """Set one call's worst case aside."""
+        await self._room_for(worst, lambda ledger: ledger.calls)
+        for ledger in self.ledgers:
+            ledger.calls.append(worst)
+
+    def settle(self, held: Usage, spent: Usage) -> None:
+        """Swap a call's worst case for what it really cost."""
+        for ledger in self.ledgers:
+            ledger.calls.remove(held)
+            ledger.spent = Usage.total([ledger.spent, spent])
+            ledger.notify()

@@ -1,7 +1,6 @@
 """Getting turns from one agent. A failure is a turn too."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -9,7 +8,7 @@ from typing import TypeVar
 from mapop_tools.agent import Agent
 from mapop_tools.backends.base import Reply, Request
 from mapop_tools.backends.endpoint import Endpoint, usage_of
-from mapop_tools.budget import BudgetSpentError, Ledger
+from mapop_tools.budget import Allowance, BudgetSpentError
 from mapop_tools.cache import ReplyCache
 from mapop_tools.hashing import content_key
 from mapop_tools.limits import MAX_TEXT_CHARS, check_size
@@ -26,24 +25,6 @@ T = TypeVar("T")
 MAX_TOOL_STEPS = 10
 DEADLINE_PASSED = "TimeoutError: the decision's deadline passed"
 BUDGET_SPENT = "Not asked: the budget is spent"
-
-
-@dataclass(frozen=True)
-class Allowance:
-    """What one decision may still spend."""
-
-    ledgers: Sequence[Ledger] = ()
-    ends: float | None = None
-    """The deadline, on the monotonic clock."""
-
-    def seconds_left(self) -> float | None:
-        """Time until the deadline, if there is one."""
-        return None if self.ends is None else self.ends - time.monotonic()
-
-    @property
-    def expired(self) -> bool:
-        """Whether the deadline has passed."""
-        return self.ends is not None and time.monotonic() >= self.ends
 
 
 @dataclass
@@ -128,7 +109,7 @@ class Speaker:
             return reply
         reply = await self._converse(request, allowance, meter)
         # A budget may have cut this reply shorter than a later caller would allow.
-        if reply.text.strip() and not (allowance.ledgers and reply.finish_reason == "length"):
+        if reply.text.strip() and not (allowance.counts_tokens and reply.finish_reason == "length"):
             self._cache.put(key, reply)
         return reply
 
@@ -136,7 +117,7 @@ class Speaker:
         if self._toolbox:
             request = replace(request, tools=self._toolbox.schemas)
         for _ in range(MAX_TOOL_STEPS):
-            reply, usage = await self._endpoint.call(self.agent, request, allowance.ledgers, meter.start)
+            reply, usage = await self._endpoint.call(self.agent, request, allowance, meter.start)
             meter.usages.append(usage)
             meter.in_flight = False
             check_size("The reply", len(reply.text) + len(reply.thinking), MAX_TEXT_CHARS)

@@ -13,6 +13,7 @@ from mapop_graphs.scratch import Scratch, scratch_of
 from mapop_graphs.setup import Setup
 from mapop_graphs.state import VERSION, Job, PanelInput, PanelState, Position
 from mapop_tools.backends.endpoint import worst_case
+from mapop_tools.budget import Wave
 from mapop_tools.errors import UsageError
 from mapop_tools.pooling.evidence import Evidence
 from mapop_tools.records.options import make_prior, make_question
@@ -120,11 +121,14 @@ def _next_stage(
 
 async def _worst_case(setup: Setup, scratch: Scratch, position: Position) -> Usage:
     """What a wave may cost, leaving out its history, which each call is checked for as it goes out."""
-    ledgers = scratch.allowance.ledgers
-    if not ledgers:
+    if not scratch.allowance.ledgers:
         return Usage()
     calls = (
-        worst_case(setup.speakers[name].agent, setup.request(name, scratch.question, "", 0, sample), ledgers)
+        worst_case(
+            setup.speakers[name].agent,
+            setup.request(name, scratch.question, "", 0, sample),
+            scratch.allowance,
+        )
         for name, samples in position["samples"].items()
         for sample in samples
     )
@@ -134,9 +138,9 @@ async def _worst_case(setup: Setup, scratch: Scratch, position: Position) -> Usa
 def _send(
     setup: Setup, scratch: Scratch, position: Position, worst: Usage, update: dict[str, Any]
 ) -> Command[str]:
-    # Half a wave would favour whichever agents happened to be asked first.
     if not all(ledger.covers(worst) for ledger in scratch.allowance.ledgers):
         return _finish(scratch, "budget", update)
+    scratch.allowance.wave = Wave(worst)
     counts = {agent: len(samples) for agent, samples in position["samples"].items()}
     get_stream_writer()(WaveEvent(position["round"], counts))
     if position["wave"] == 0:

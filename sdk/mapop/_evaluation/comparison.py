@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from mapop._evaluation.metrics import Result, mean_with_interval
+from mapop._evaluation.metrics import Result, mean_with_margin
 from mapop._evaluation.replay import as_method, narrowed, replay
 from mapop_graphs.protocol import Protocol
 from mapop_tools.errors import UsageError, unknown
@@ -25,8 +25,8 @@ PLAIN_METHODS = ("vote", "self-consistency", "linear", "pop")
 FITTED_METHODS = ("vote", "best-agent", "isp", "ow", "log-linear", "pop")
 COLUMNS = (
     "Method",
-    "Accuracy % (95%)",
-    "Gain (95%)",
+    "Accuracy %",
+    "Gain",
     "Answered %",
     "Error %",
     "ECE",
@@ -49,11 +49,11 @@ class Evaluation:
         return self.results[method]
 
     def figures(self) -> dict[str, dict[str, Any]]:
-        """Every figure, as plain data. Usage is per question."""
+        """Every figure, as plain data. Accuracy and gain come with their 95% margin; usage is per question."""
         baseline, count = next(iter(self.results.values())), len(self.examples)
         return {
             name: {
-                "accuracy": mean_with_interval(result.right),
+                "accuracy": mean_with_margin(result.right),
                 "gain": result.gain_over(baseline),
                 **{
                     metric: getattr(result, metric)
@@ -72,10 +72,8 @@ class Evaluation:
         return [
             [
                 name,
-                "{:.1f} ({:.1f} to {:.1f})".format(*(100 * max(part, 0) for part in row["accuracy"])),
-                "{:+.1f} ({:+.1f} to {:+.1f})".format(*(100 * part for part in row["gain"]))
-                if place
-                else "baseline",
+                f"{100 * row['accuracy'][0]:.1f} ±{100 * row['accuracy'][1]:.1f}",
+                f"{100 * row['gain'][0]:+.1f} ±{100 * row['gain'][1]:.1f}" if place else "",
                 *(f"{100 * row[share]:.1f}" for share in ("coverage", "error")),
                 *(f"{row[score]:.3f}" for score in ("ece", "brier")),
                 f"{row['calls']:.1f}",

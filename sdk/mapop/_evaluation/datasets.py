@@ -19,7 +19,6 @@ from mapop_tools.errors import UsageError
 from mapop_tools.hashing import content_key
 from mapop_tools.limits import MAX_RECORDS, MAX_RECORDS_BYTES, check_size
 from mapop_tools.profiles.examples import gold_text, question_of
-from mapop_tools.records.question import label
 
 Record = dict[str, Any]
 _MMLU_LETTERS = ("A", "B", "C", "D")
@@ -62,7 +61,7 @@ def _medmcqa(row: Record) -> Record:
 
 def _hh_rlhf(row: Record) -> Record:
     sides = [row["chosen"], row["rejected"]]
-    shared = os.path.commonprefix(sides)
+    shared = os.path.commonprefix(sides)  # noqa: RUF071 (these are texts, not paths)
     parted = max(shared.rfind("\n\nAssistant:"), 0)
     # Which side comes first is set by the content, so that the order gives nothing away.
     answer = int(content_key(sides), 16) % 2
@@ -136,16 +135,7 @@ def _json_rows(path: Path) -> Iterator[tuple[str, Callable[[], Record]]]:
 def _table_record(row: Row) -> Record:
     if row.problem:
         raise UsageError(row.problem)
-    answer: Any = cell_text(row.get("answer", "label", "gold", "correct answer", "correct")).strip() or None
-    if row.options and answer is not None and answer not in row.options:
-        options = list(row.options)
-        names = [
-            (label(at).lower(), f"({label(at).lower()})", option.lower()) for at, option in enumerate(options)
-        ]
-        matches = [at for at, forms in enumerate(names) if answer.lower() in forms]
-        if len(matches) != 1:
-            raise UsageError(f"The answer {answer!r:.60} must be the text or the letter of one option.")
-        answer = matches[0]
+    answer = cell_text(row.get("answer", "label", "gold", "correct answer", "correct")).strip() or None
     return {"question": row.question, "options": row.options, "answer": answer, "subject": row.subject}
 
 

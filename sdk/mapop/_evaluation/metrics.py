@@ -23,17 +23,13 @@ def expected_calibration_error(confidence: Vector, right: Vector) -> float:
     return float(np.abs(np.bincount(_bins(confidence).astype(int), confidence - right)).sum() / len(right))
 
 
-def mean_with_interval(values: Vector) -> tuple[float, float, float]:
-    """A mean and its 95% interval. Given differences on the same questions, it is a paired interval."""
+def mean_with_margin(values: Vector) -> tuple[float, float]:
+    """A mean and its 95% margin. Given differences on the same questions, the interval is a paired one."""
     from scipy.stats import t
 
-    mean = float(values.mean())
-    reach = (
-        t.ppf(0.975, len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values))
-        if len(values) > 1
-        else np.inf
-    )
-    return mean, max(mean - float(reach), -1.0), min(mean + float(reach), 1.0)
+    count = len(values)
+    margin = t.ppf(0.975, count - 1) * values.std(ddof=1) / np.sqrt(count) if count > 1 else 1.0
+    return float(values.mean()), float(margin)
 
 
 @dataclass(frozen=True)
@@ -109,9 +105,9 @@ class Result:
         """What all the decisions cost together."""
         return Usage.total(decision.usage for decision in self.decisions)
 
-    def gain_over(self, baseline: "Result") -> tuple[float, float, float]:
-        """The difference in accuracy, with its paired 95% interval."""
-        return mean_with_interval(self.right - baseline.right)
+    def gain_over(self, baseline: "Result") -> tuple[float, float]:
+        """The difference in accuracy, with its paired 95% margin."""
+        return mean_with_margin(self.right - baseline.right)
 
     def reliability(self) -> tuple[Vector, Vector, Vector]:
         """The mean confidence, the accuracy and the size of each bin that is not empty."""

@@ -28,7 +28,7 @@ def as_method(method: Any) -> Protocol:
     return Protocol(aggregate=method) if callable(method) else as_protocol(method)
 
 
-def narrowed(example: Example, agents: Collection[str] | None, samples: int | None) -> Example:
+def narrowed(example: Example, agents: Collection[str] | None = None, samples: int | None = None) -> Example:
     """An example with only some agents and their first samples, each turn with a cost."""
     evidence = example.evidence
     asked = estimate_tokens(prompts.text_of(prompts.prompt(evidence.question)))

@@ -2,12 +2,12 @@
 
 import asyncio
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 from mapop_tools.agent import Agent
 from mapop_tools.backends.base import Reply, Request
-from mapop_tools.budget import BUDGETED_MAX_TOKENS, Ledger
+from mapop_tools.budget import BUDGETED_MAX_TOKENS, Allowance
 from mapop_tools.loop import core_loop, run_on
 from mapop_tools.prompts import text_of
 from mapop_tools.records.turn import Usage
@@ -37,20 +37,20 @@ def usage_of(agent: Agent, request: Request, reply: Reply) -> Usage:
     )
 
 
-def capped(request: Request, ledgers: Sequence[Ledger]) -> Request:
+def capped(request: Request, allowance: Allowance) -> Request:
     """The request with a limit on its reply, if a budget needs one."""
-    if request.max_tokens is None and any(ledger.budget.counts_tokens for ledger in ledgers):
+    if request.max_tokens is None and allowance.counts_tokens:
         return replace(request, max_tokens=BUDGETED_MAX_TOKENS)
     return request
 
 
-async def worst_case(agent: Agent, request: Request, ledgers: Sequence[Ledger]) -> Usage:
+async def worst_case(agent: Agent, request: Request, allowance: Allowance) -> Usage:
     """The most that a call can take from these budgets."""
-    if not any(ledger.budget.counts_tokens for ledger in ledgers):
+    if not allowance.counts_tokens:
         return Usage(calls=1)
     messages = [*request.messages, *({"content": str(tool)} for tool in request.tools)]
     read = await asyncio.to_thread(prompt_tokens_at_most, messages, agent.backend.model)
-    return priced(agent, read, capped(request, ledgers).max_tokens or 0)
+    return priced(agent, read, capped(request, allowance).max_tokens or 0)
 
 
 def _wait_before_retry(error: Exception, attempt: int) -> float | None:
@@ -80,28 +80,14 @@ class Endpoint:
         self._slots = asyncio.Semaphore(concurrency)
 
     async def call(
-        self, agent: Agent, request: Request, ledgers: Sequence[Ledger], on_start: Callable[[], None]
+        self, agent: Agent, request: Request, allowance: Allowance, on_start: Callable[[], None]
     ) -> tuple[Reply, Usage]:
         """One sample and its cost. `on_start` is called just before each attempt goes out."""
-        caller = asyncio.get_running_loop()
-        return await run_on(
-            core_loop(), self._retrying(agent, capped(request, ledgers), ledgers, on_start, caller)
-        )
+        caller, request = asyncio.get_running_loop(), capped(request, allowance)
 
-    async def _retrying(
-        self,
-        agent: Agent,
-        request: Request,
-        ledgers: Sequence[Ledger],
-        on_start: Callable[[], None],
-        caller: asyncio.AbstractEventLoop,
-    ) -> tuple[Reply, Usage]:
-        worst = await worst_case(agent, request, ledgers)
-        retries = agent.retries if agent.backend.remote and not agent.backend.retries_itself else 0
-        attempt = 0
-        while True:
+        async def paid_attempt(worst: Usage) -> tuple[Reply, Usage]:
             async with self._slots:
-                await Ledger.hold(ledgers, worst)
+                await allowance.hold(worst)
                 # A call that is cut off may still be billed in full.
                 spent = worst
                 try:
@@ -111,14 +97,25 @@ class Endpoint:
                     return reply, spent
                 except Exception as error:
                     spent = worst if isinstance(error, TimeoutError) else Usage(calls=1)
-                    wait = _wait_before_retry(error, attempt)
-                    if wait is None or attempt == retries:
-                        raise
+                    raise
                 finally:
-                    for ledger in ledgers:
-                        ledger.settle(worst, spent)
-            attempt += 1
-            await asyncio.sleep(wait)
+                    allowance.settle(worst, spent)
+
+        async def retrying() -> tuple[Reply, Usage]:
+            worst = await worst_case(agent, request, allowance)
+            retries = agent.retries if agent.backend.remote and not agent.backend.retries_itself else 0
+            async with allowance.in_wave():
+                for attempt in range(retries):
+                    try:
+                        return await paid_attempt(worst)
+                    except Exception as error:
+                        wait = _wait_before_retry(error, attempt)
+                        if wait is None or not all(ledger.covers(worst) for ledger in allowance.ledgers):
+                            raise
+                    await asyncio.sleep(wait)
+                return await paid_attempt(worst)
+
+        return await run_on(core_loop(), retrying())
 
 
 async def _attempt(agent: Agent, request: Request, caller: asyncio.AbstractEventLoop) -> Reply:

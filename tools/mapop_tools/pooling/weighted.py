@@ -64,7 +64,10 @@ def log_linear(evidence: Evidence, agents: Agents) -> Vector:
 
 
 def best_agent(evidence: Evidence, agents: Agents) -> Vector:
-    """No pooling: the posterior of the most accurate agent that answered."""
-    beliefs = posteriors(evidence)
-    best = max(agents[name].accuracy for name in beliefs)
-    return np.sum([belief for name, belief in beliefs.items() if agents[name].accuracy == best], axis=0)
+    """No pooling: the most accurate agent that answered, believed as far as it was right in the fit."""
+    best = max(agents[name].accuracy for name in evidence.counts)
+    chosen = [
+        counts / counts.sum() for name, counts in evidence.counts.items() if agents[name].accuracy == best
+    ]
+    shares, trust = np.mean(chosen, axis=0), max(best, 1.01 / evidence.width)
+    return trust * shares + (1 - trust) * (1 - shares) / (evidence.width - 1)

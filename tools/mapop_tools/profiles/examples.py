@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from mapop_tools.errors import UsageError, unknown
+from mapop_tools.errors import UsageError
 from mapop_tools.limits import MAX_RECORDS, MAX_ROUNDS, check_size
 from mapop_tools.pooling.evidence import Evidence, Vector
 from mapop_tools.reading.equivalence import same_answer
 from mapop_tools.reading.turns import read_turns
 from mapop_tools.records.options import make_question, option_text
-from mapop_tools.records.question import Question
+from mapop_tools.records.question import Question, label
 from mapop_tools.records.transcript import make_transcript, turns_from_texts
 from mapop_tools.records.turn import Turn
 
@@ -42,7 +42,7 @@ class Example:
 
 
 def gold_text(question: Question, answer: Any) -> str | None:
-    """A record's `answer` as text. With options, it is an index or an option."""
+    """A record's `answer` as text. With options, it is an index, an option or its letter."""
     if answer is None or answer == "":
         return None
     if question.options is None:
@@ -53,9 +53,18 @@ def gold_text(question: Question, answer: Any) -> str | None:
                 f"answer is {answer}, but the options count from 0 to {len(question.options) - 1}."
             )
         return question.options[int(answer)]
-    if option_text(answer) not in question.options:
-        raise unknown("answer", answer, question.options)
-    return option_text(answer)
+    text = option_text(answer)
+    if text in question.options:
+        return text
+    typed = text.strip().lower()
+    meant = {
+        option
+        for at, option in enumerate(question.options)
+        if typed == option.lower() or typed.strip("()") == label(at).lower()
+    }
+    if len(meant) != 1:
+        raise UsageError(f"The answer {text!r:.60} must be the text or the letter of one option.")
+    return meant.pop()
 
 
 def question_of(record: Any) -> Question:

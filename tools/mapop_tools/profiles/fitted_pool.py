@@ -1,13 +1,13 @@
 """The fitted pool: a log-linear model of which candidate is right."""
 
 import itertools
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from mapop_tools.pooling.evidence import Evidence, Vector, softmax
 from mapop_tools.profiles.clues import MANNERS, manner, option_clues
@@ -26,6 +26,9 @@ _PRIORS = {
     "root": Prior("root", 0.7, 0.3),
     "log": Prior("log", 0.5),
     "given": Prior("given", 0.5),
+    # These two let agents that really are independent add up in full.
+    "count": Prior("count", 0.08),
+    "skilled-count": Prior("count", 0.08),
     "agent": Prior("agent", 0.6),
     "open": Prior("open", 1.0),
     "pairs": Prior("pairs", 0.6),
@@ -63,7 +66,7 @@ class FittedPool(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="forbid")
 
     agents: list[str]
-    skill: list[float]
+    skill: list[Annotated[float, Field(ge=-30, le=30)]]
     """Each agent's log odds of being right, less the panel's mean."""
     manners: list[list[tuple[float, float]]] = []
     """For each agent, the mean and spread of each manner of its replies."""
@@ -78,7 +81,7 @@ class FittedPool(BaseModel):
             raise ValueError("its lists do not match its agents")
         return self
 
-    @cached_property
+    @property
     def tally_names(self) -> list[str]:
         """The names of the features that come from counts alone."""
         return [*SHARED, *(f"agent:{agent}" for agent in self.agents)]
@@ -131,11 +134,6 @@ class FittedPool(BaseModel):
                     total += weights[at] / len(turns) * self._reply_features(evidence, at, turn)
             yield from zip(_REASONING, total, strict=True)
 
-    @cached_property
-    def _trust(self) -> Vector:
-        """Clues in a better agent's reply count for more."""
-        return softmax(1.5 * np.array(self.skill)) * len(self.agents)
-
     def _reply_features(self, evidence: Evidence, at: int, turn: Turn) -> Vector:
         features, index = np.zeros((len(_REASONING), evidence.width)), evidence.index(turn)
         usual, spread = np.array(self.manners[at]).T
@@ -144,7 +142,9 @@ class FittedPool(BaseModel):
         if evidence.question.options:
             features[-4:-2] = option_clues(evidence.question).support(turn.text)
             features[-2:, index] = features[-4:-2, index]
-        return self._trust[at] * features
+        # Clues in a better agent's reply count for more.
+        trust = [math.exp(1.5 * skill) for skill in self.skill]
+        return features * (trust[at] * len(trust) / sum(trust))
 
     def merit(self, evidence: Evidence, turn: Turn) -> float:
         """The log odds that a reply's reasoning adds to its own answer."""

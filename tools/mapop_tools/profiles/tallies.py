@@ -9,7 +9,7 @@ from mapop_tools.pooling.evidence import Evidence, Vector
 _SAMPLE_CORRELATION = 0.5
 """How fast an agent's further samples lose value. The fit adjusts it through the other features."""
 
-SHARED = ("votes", "skill", "share", "root", "log", "given")
+SHARED = ("votes", "skill", "share", "root", "log", "given", "count", "skilled-count")
 """The features that all agents feed. One more for each agent follows them."""
 
 
@@ -49,5 +49,7 @@ def tally_features(counts: Vector, skill: Vector) -> Vector:
         np.sqrt(support),
         np.log1p(plain),
         plain > 0,
+        plain,
+        counts @ skill,
     ]
     return np.concatenate([np.stack(shared, axis=-1), scaled], axis=-1)
