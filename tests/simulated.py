@@ -6,7 +6,7 @@ from planets import OPTIONS, says
 
 
 def simulated(count, accuracies, *, seed=0, samples=1, copies=None, spread=0.0):
-    """`copies` maps an agent to the one that it repeats. `spread` makes some questions harder for everyone."""
+    """`copies` maps an agent to the one that it repeats. `spread` makes some questions harder for all."""
     luck, records = random.Random(seed), []
     for number in range(count):
         gold, ease = luck.randrange(4), luck.uniform(-spread, spread)

@@ -24,7 +24,7 @@ def _roomy(config: RunnableConfig | None) -> RunnableConfig:
 
 
 class PanelGraph(CompiledStateGraph[Any, Any, Any, Any]):
-    """A compiled graph that sets its own recursion limit, since a host's or a pipe's would override a bound one."""
+    """Sets its recursion limit on each run, since a host's or a pipe's would override a bound one."""
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[Any]:
         return super().stream(input, _roomy(config), **kwargs)

@@ -150,7 +150,7 @@ def test_checkpoint_size_is_linear_in_the_rounds(tmp_path):
             agents, protocol=Protocol(rounds=rounds, history="full"), checkpointer=tmp_path / f"{rounds}.db"
         ) as panel:
             panel.decide(QUESTION, OPTIONS)
-        sizes = "SELECT (SELECT sum(length(checkpoint)) FROM checkpoints) + (SELECT sum(length(value)) FROM writes)"
+        sizes = "SELECT sum(length(checkpoint)) + (SELECT sum(length(value)) FROM writes) FROM checkpoints"
         return sqlite3.connect(tmp_path / f"{rounds}.db").execute(sizes).fetchone()[0]
 
     assert stored_bytes(30) < 11 * stored_bytes(3)

@@ -146,7 +146,8 @@ def test_the_report_shows_hostile_text_as_text_in_a_real_browser(tmp_path):
         {**each, "question": each["question"] + attack} for each in simulated(30, {attack: 0.7, "b": 0.7})
     ]
     evaluate(records, {"vote": "vote", attack: "pop"}).save_report(tmp_path / "report.html")
-    quiet = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+    quiet = "--disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    quiet += " --disable-component-update --disable-sync"
     command = [browser, "--headless", *quiet.split(), f"--user-data-dir={tmp_path / 'browser'}", "--dump-dom"]
     command += ["--no-sandbox"] if os.geteuid() == 0 else []
     page = subprocess.run(

@@ -194,7 +194,7 @@ def test_importing_loads_no_model_library():
     program = (
         "import sys, mapop.cli; from mapop import *; from mapop.testing import FakeModel;"
         "Panel([FakeModel('The answer is (A).')]).decide('?', ['a', 'b']);"
-        "print([name for name in ('torch', 'transformers', 'sympy', 'PIL', 'tiktoken') if name in sys.modules])"
+        "print(list({'torch', 'transformers', 'sympy', 'PIL', 'tiktoken'} & sys.modules.keys()))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
     assert len(mapop.__all__) <= 20

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -67,7 +68,17 @@ def write_file(path: Path, content: bytes) -> None:
 
 
 class _Loader(yaml.SafeLoader):
-    """Reads keys as the text that was typed, so that an agent may be named `no` or `1`, and refuses repeats."""
+    """Reads keys as they were typed, so that an agent may be named `no` or `1`, and refuses repeats."""
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        # Aliases let a small file stand for a huge or endless document.
+        nodes: list[Any] = [node]
+        for each in nodes:
+            if not isinstance(each, yaml.ScalarNode):
+                nodes.extend(chain(*each.value) if isinstance(each, yaml.MappingNode) else each.value)
+            if len(nodes) > MAX_CONFIG_VALUES:
+                raise yaml.MarkedYAMLError(problem=f"it expands to more than {MAX_CONFIG_VALUES:,} values")
+        return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         seen = set()
@@ -80,15 +91,6 @@ class _Loader(yaml.SafeLoader):
                 seen.add(key.value)
                 key.tag = "tag:yaml.org,2002:str"
         return super().construct_mapping(node, deep)
-
-
-def _check_expanded_size(path: Path, document: Any) -> None:
-    """Aliases let a small file stand for a huge or endless document."""
-    values = [document]
-    for value in values:
-        values.extend(value.values() if isinstance(value, dict) else value if isinstance(value, list) else ())
-        if len(values) > MAX_CONFIG_VALUES:
-            raise UsageError(f"{path} expands to more than {MAX_CONFIG_VALUES:,} values.")
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -104,5 +106,4 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path} is nested too deeply.") from None
     if not isinstance(document, dict):
         raise UsageError(f"{path} must hold fields, one on each line, as `name: value`.")
-    _check_expanded_size(path, document)
     return document

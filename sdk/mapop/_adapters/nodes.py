@@ -30,7 +30,7 @@ def _input(state: Any, key: str | None, options: Any) -> dict[str, Any]:
 def decision_node(
     panel: Runnable[Any, Decision], options: Any, key: str | None, output: str
 ) -> Runnable[Any, Any]:
-    """A node that writes only `output`, so that it neither collides with nor repeats the rest of the state."""
+    """A node that writes only `output`, so that it cannot collide with or repeat the rest of the state."""
     make_question("?", options)
 
     async def decide(state: Any, config: RunnableConfig) -> dict[str, Any]:

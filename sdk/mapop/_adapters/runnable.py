@@ -54,7 +54,7 @@ class PanelAdapters(Runnable[Any, Decision]):
     async def abatch(  # type: ignore[override]
         self, inputs: list[Any], config: Any = None, *, return_exceptions: bool = False, **kwargs: Any
     ) -> list[Any]:
-        """Decide each input. Unless `return_exceptions`, a bad one is refused before any call is paid for."""
+        """Decide each input. Unless `return_exceptions`, a bad one is refused before any call."""
         for place, given in enumerate(() if return_exceptions else inputs):
             try:
                 self.check(
@@ -97,7 +97,7 @@ class PanelAdapters(Runnable[Any, Decision]):
     def as_node(
         self, options: Any = None, *, key: str | None = None, output: str = "decision"
     ) -> Runnable[Any, Any]:
-        """A node that decides the state's `question`, `messages` or `key`, and writes plain data to `output`."""
+        """A node that decides the state's `question`, `messages` or `key`, and writes to `output`."""
         from mapop._adapters.nodes import decision_node
 
         return decision_node(self, options, key, output)

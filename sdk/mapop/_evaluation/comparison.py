@@ -49,7 +49,7 @@ class Evaluation:
         return self.results[method]
 
     def figures(self) -> dict[str, dict[str, Any]]:
-        """Every figure, as plain data. Accuracy and gain come with their 95% margin; usage is per question."""
+        """Every figure, as plain data. Accuracy and gain have a 95% margin; usage is per question."""
         baseline, count = next(iter(self.results.values())), len(self.examples)
         return {
             name: {

@@ -1,4 +1,4 @@
-"""Loading labelled questions: records, users' tables, and the papers' benchmark files as they are published."""
+"""Loading labelled questions: records, users' tables, and the papers' benchmark files as published."""
 
 import csv
 import gzip

@@ -79,7 +79,7 @@ def _agent(name: str, profile: Profile, labelled: list[Example]) -> AgentDiagnos
 
 
 def diagnose(records: Iterable[Any], *, tolerance: float = TOLERANCE) -> Diagnosis:
-    """Find what a panel could drop while losing at most `tolerance` of its right answers. Labels are optional."""
+    """What a panel could drop and lose at most `tolerance` of its right answers. Labels are optional."""
     adaptive, examples = Adaptive(tolerance), examples_of(records)
     profile, labelled = fit(examples), [example for example in examples if example.gold is not None]
     rehearsal = Rehearsal(profile, list(profile.agents), profile.samples)

@@ -15,7 +15,7 @@ from mapop_tools.loop import run_sync
 from mapop_tools.tokens import estimate_tokens
 
 Script = str | Exception | Mapping[str, Any] | Callable[[str], Any]
-"""A fixed reply, an error to raise, `{text in the prompt: reply}`, or a sync or async function of the prompt."""
+"""A fixed reply, an error to raise, `{text in the prompt: reply}`, or a function of the prompt."""
 
 
 async def scripted(script: Any, prompt: str) -> Any:

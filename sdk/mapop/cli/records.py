@@ -35,7 +35,7 @@ def check_output(path: Path | None, source: Path) -> None:
 def with_replies(
     records: list[dict[str, Any]], panel: Path | None, folder: Path, fewest: int, **settings: Any
 ) -> list[dict[str, Any]]:
-    """The records as they are if they hold replies and no panel is named; otherwise a panel's replies to them."""
+    """The records themselves if they hold replies and no panel is named, or else a panel's replies."""
     if is_recorded(records) and not (panel or settings.get("agents")):
         return records
     if len(records) < fewest:

@@ -1,4 +1,4 @@
-"""The formulas of diversity combining. A path is one sample; `c` is how far two are right and wrong together."""
+"""Diversity combining. A path is one sample, and `c` is how far two are right and wrong together."""
 
 import math
 
@@ -54,7 +54,7 @@ def k_star(c: float, eps: float = 0.025, k_max: int = 32) -> int:
 
 
 def majority_accuracy(p: float, c: float, k: int) -> float:
-    """The beta-binomial chance that most of `k` paths are right, if one is with chance `p`. A tie counts half."""
+    """The beta-binomial chance that most of `k` paths are right, if one is with chance `p`. Ties split."""
     from scipy.stats import betabinom, binom
 
     _check("p", p, 0, 1)

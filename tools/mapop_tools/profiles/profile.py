@@ -130,8 +130,8 @@ class Profile(BaseModel):
         for name, agent in self.agents.items():
             if name not in evidence.final:
                 return f"Agent {name!r} is missing."
-            if len(evidence.final[name]) != agent.samples:
-                return f"Agent {name!r} gave {len(evidence.final[name])} samples, and {agent.samples} in the fit."
+            if (given := len(evidence.final[name])) != agent.samples:
+                return f"Agent {name!r} gave {given} samples, and {agent.samples} in the fit."
         return None
 
     def lapse(self, evidence: Evidence) -> str | None:
@@ -162,7 +162,8 @@ class Profile(BaseModel):
         """This profile with the pool that the guarantees were measured on, and those guarantees."""
         if self.guarantee is None:
             raise UsageError(
-                f"Too few labels: max_error and coverage need at least {FEWEST_FOR_GUARANTEE}, and the profile has {self.labels}."
+                f"Too few labels: max_error and coverage need {FEWEST_FOR_GUARANTEE} distinct questions "
+                f"on which every agent replied, and the profile has {self.labels} labels."
             )
         self.guarantee.check(policy.max_error, policy.coverage)
         return self.model_copy(update={"whole": self.guarantee.pool}), self.guarantee

@@ -1,4 +1,4 @@
-"""A softmax regression over each question's candidates, which learns how far to trust each group of features."""
+"""A softmax regression over each question's candidates, with a learnt prior for each group of features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _PRIOR_STRENGTH = 3.0
 
 @dataclass(frozen=True)
 class Prior:
-    """What is expected of a feature's weight. Features with one `group` share a spread that the data adjusts."""
+    """What is expected of a feature's weight. The data adjusts the spread of each `group` as one."""
 
     group: str
     spread: float
@@ -61,7 +61,7 @@ def fit_weights(
             weights, (current, chances) = weights - step, tried
             if np.abs(step).max() < 5e-3:
                 break
-        # MacKay's evidence update: widen a group whose weights the data pushes out, narrow one that it does not.
+        # MacKay's evidence update: widen a group whose weights the data pushes out, and narrow the rest.
         measured = np.bincount(group, 1 - np.diag(np.linalg.inv(curvature)) / variance)
         moved = np.bincount(group, (weights - mean) ** 2 / stated)
         variance = stated * ((moved + _PRIOR_STRENGTH) / (measured + _PRIOR_STRENGTH))[group]

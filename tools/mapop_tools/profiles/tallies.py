@@ -36,7 +36,7 @@ def sample_weights(counts: Vector) -> Vector:
 
 
 def tally_features(counts: Vector, skill: Vector) -> Vector:
-    """Features by candidate, from counts shaped (..., candidates, agents) and each agent's centred log odds."""
+    """Features by candidate, from counts shaped (..., candidates, agents) and the agents' skill."""
     votes = damped(counts)
     total = np.maximum(votes.sum(axis=(-2, -1)), 1)[..., None]
     # Agents share their mistakes, so evidence grows with the root of their number.

@@ -13,7 +13,7 @@ from mapop_tools.records.turn import Turn
 
 
 def turns_from_texts(responses: Mapping[Any, Any], round_: int = 0) -> list[Turn]:
-    """Turns for `{agent: [text, ...]}`. After the opening round, each agent is taken to have heard the rest."""
+    """Turns for `{agent: [text, ...]}`. After the opening round, each is taken to have heard the rest."""
     check_size("The panel", len(responses), MAX_AGENTS, "agents")
     turns = []
     for agent, replies in responses.items():

@@ -13,7 +13,7 @@ from mapop_tools.settings import is_number
 
 
 class Adaptive:
-    """Up to three waves, from the agents that tell the most, until more calls are unlikely to change the answer.
+    """Up to three waves, from the agents that tell the most, until more are unlikely to change the answer.
 
     `tolerance` is the share of right answers that stopping early may be expected to lose.
     """

@@ -33,7 +33,7 @@ Sampling = Callable[[Progress], Mapping[str, int]]
 """Returns how many more samples to draw from each agent, or nothing once the stage is done.
 
 An object may also have:
-- `check(agent)` and `prepare(profile, agents, samples)`, called at construction, which may raise `UsageError`;
+- `check(agent)` and `prepare(profile, agents, samples)`, called at construction;
 - `stops_early = True`, if the number of samples depends on the answers;
 - `request(question, sample) -> str`, the line that asks a sample for its reasoning;
 - `async draw(agent, question, requests) -> list[Reply]`, to make an agent's wave itself, one reply for each

@@ -24,7 +24,7 @@ def _top_two(progress: Progress) -> tuple[int, int]:
 
 
 class BetaRule:
-    """Adaptive-Consistency: one sample at a time, until the leader is this likely to be the commoner of the top two."""
+    """Adaptive-Consistency: one sample at a time, until the leader is this likely to stay ahead."""
 
     stops_early = True
 
@@ -41,7 +41,7 @@ class BetaRule:
 
 
 class Lead:
-    """Stop once one answer is this many samples ahead. Each wave is the fewest samples that could get there."""
+    """Stop once one answer is this many samples ahead. Each wave is the fewest that could get there."""
 
     stops_early = True
 
