@@ -47,7 +47,7 @@ def agents(url: str, count: int, provider: str = "vllm") -> list[Agent]:
 
 
 def medians(works: dict[str, Callable[[], object]], repeats: int) -> list[float]:
-    """Median milliseconds for each piece of work, after a warm-up, taking turns so that drift hits all alike."""
+    """Median milliseconds for each piece of work, after a warm-up. They take turns, to share any drift."""
     runs = [[seconds(work) for work in works.values()] for _ in range(repeats + 1)]
     return [1_000 * median(times) for times in zip(*runs[1:], strict=True)]
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from mapop_graphs.cast import Cast
@@ -57,7 +58,17 @@ class Setup:
         self._check_budgets()
         agents = [speaker.agent for speaker in self.speakers.values()]
         self.fingerprint = content_key(
-            [[agent.name, agent.backend.model, agent.instructions, agent.context] for agent in agents],
+            [
+                [
+                    agent.name,
+                    agent.backend.model,
+                    agent.instructions,
+                    agent.context,
+                    agent.vision,
+                    _name(agent.tools),
+                ]
+                for agent in agents
+            ],
             [[stage.agents, stage.when] for stage in self.cast.stages],
             [
                 [sorted(self.cast.hears(name, at)) for name in self.speakers]
@@ -69,19 +80,28 @@ class Setup:
                 self.samples,
                 self.instructions,
                 dict(self.protocol.roles),
-                self.protocol.revise,
+                # Stored threads must still resume after a release that rewords the built-in requests.
+                {prompts.REVISE: "", prompts.RESIST: "resist"}.get(
+                    self.protocol.revise, self.protocol.revise
+                ),
             ],
         )
 
     @cached_property
     def decision_key(self) -> str:
         """Also changes with how the replies are sampled and judged."""
-        sampled = [*(speaker.agent for speaker in self.speakers.values()), self.protocol]
+        sampled: list[Any] = [*(speaker.agent for speaker in self.speakers.values()), self.protocol]
         return content_key(
-            [self.fingerprint, self.none_of_these, self.seed, self.cast.voters, repr(self.rules.policy)],
+            [
+                self.fingerprint,
+                self.none_of_these,
+                self.seed,
+                self.cast.voters,
+            ],
+            {name: value for name, value in vars(self.rules.policy).items() if value is not None},
             [[each.temperature, each.top_p, each.max_tokens] for each in sampled],
             [[speaker.family, speaker.agent.backend.settings] for speaker in self.speakers.values()],
-            self.rules.profile and self.rules.profile.model_dump(mode="json"),
+            self.rules.profile and self.rules.profile.model_dump(mode="json", exclude_defaults=True),
         )
 
     def _check_needs(self) -> None:
@@ -157,7 +177,7 @@ class Setup:
     def blank_turn(self, name: str, at: Position, **fields: Any) -> Turn:
         """A turn that says who speaks and when, and nothing else yet."""
         speaker = self.speakers[name]
-        who = {"agent": name, "model": speaker.agent.backend.model, "family": speaker.family}
+        who: dict[str, Any] = {"agent": name, "model": speaker.agent.backend.model, "family": speaker.family}
         return Turn(
             **who,
             variant=self._variants[name],
@@ -202,10 +222,20 @@ class Setup:
         )
 
 
-def _name(choice: object) -> str:
-    """A choice in words that are the same in every process."""
-    return (
-        str(choice)
-        if isinstance(choice, str | Mapping)
-        else getattr(choice, "__name__", type(choice).__name__)
-    )
+def _name(choice: Any, depth: int = 4) -> Any:
+    """A choice as plain data that is the same in every process: an object is its name and public settings."""
+    if choice is None or isinstance(choice, str | int | float | Path):
+        return str(choice)
+    if depth == 0:
+        return ""
+    if isinstance(choice, list | tuple):
+        return [_name(each, depth - 1) for each in choice]
+    if isinstance(choice, Mapping):
+        return {str(key): _name(value, depth - 1) for key, value in choice.items()}
+    if hasattr(choice, "tolist"):
+        return content_key(choice)
+    name = getattr(choice, "__name__", None) or getattr(choice, "name", None)
+    settings = {
+        key: value for key, value in getattr(choice, "__dict__", {}).items() if not key.startswith("_")
+    }
+    return name if isinstance(name, str) else [type(choice).__name__, _name(settings, depth - 1)]

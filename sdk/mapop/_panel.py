@@ -202,7 +202,7 @@ class Panel(PanelAdapters):
         )
         start: PanelInput | None = plain_input(job)
         if durable and thread_id is not None:
-            saved = await self.graph.aget_state(config)
+            saved: Any = await self.graph.aget_state(config)
             if saved.values.get("job") == job:
                 if not saved.values.get("decision"):
                     start = None
@@ -218,10 +218,7 @@ class Panel(PanelAdapters):
                     decided = event
                 elif isinstance(event, Event):
                     on_event(event)
-        if decided is None:
-            raise UsageError(
-                "An agent or tool interrupted the graph. Run `panel.graph` to answer interrupts."
-            )
+        assert decided, "every run ends in the aggregate node"
         return decided.decision.with_options(given["options"])
 
     def _check_can_block(self) -> None:

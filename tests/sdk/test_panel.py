@@ -1,7 +1,9 @@
 import asyncio
+import dataclasses
 import enum
 import subprocess
 import sys
+import threading
 from typing import Literal
 
 import pytest
@@ -135,9 +137,10 @@ def test_copies_of_one_model_are_one_witness_unless_their_evidence_differs():
     assert confidence(family="own") > alone
 
 
-def test_langchains_cache_does_not_collapse_samples():
+@pytest.mark.parametrize("bound", [False, True])
+def test_langchains_cache_does_not_collapse_samples(bound):
     model = FakeModel(says("B"), cache=InMemoryCache())
-    panel = Panel([model])
+    panel = Panel([model.bind(stop=["x"]).with_config(tags=["t"]) if bound else model])
     panel.decide(QUESTION, OPTIONS)
     panel.decide(QUESTION, OPTIONS)
     assert len(model.prompts) == 10
@@ -188,6 +191,26 @@ def test_bad_input_is_refused_before_any_call(question, options, prior, message)
 def test_a_bad_panel_fails_at_construction(agents, settings, message):
     with pytest.raises(UsageError, match=message):
         Panel(agents, **settings)
+
+
+def test_sync_agents_all_wait_at_once():
+    barrier = threading.Barrier(30, timeout=20)
+    agent = RunnableLambda(lambda messages: says("B") if barrier.wait() >= 0 else "")
+    assert Panel([agent], samples=30).decide(QUESTION, OPTIONS).failures == {}
+
+
+def test_the_fingerprint_follows_a_strategys_settings():
+    @dataclasses.dataclass
+    class After:
+        turns: int
+
+        def __call__(self, evidence):
+            return len(evidence.transcript) > self.turns
+
+    same, again, other = (
+        Panel(voters("B"), protocol={"stop": After(turns)}).fingerprint for turns in (1, 1, 2)
+    )
+    assert same == again != other
 
 
 def test_importing_loads_no_model_library():

@@ -7,6 +7,7 @@ import asyncio
 import os
 import threading
 from collections.abc import AsyncGenerator, Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -18,8 +19,19 @@ _starting = threading.Lock()
 
 
 @cache
+def _threads_of(process: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max_workers=512, thread_name_prefix="mapop-sync")
+
+
+def waiting_threads() -> ThreadPoolExecutor:
+    """Threads for sync models and tools. asyncio's own few would queue calls that mostly wait."""
+    return _threads_of(os.getpid())
+
+
+@cache
 def _loop_of(process: int) -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
+    loop.set_default_executor(_threads_of(process))
     threading.Thread(target=loop.run_forever, name="mapop", daemon=True).start()
     return loop
 

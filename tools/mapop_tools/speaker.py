@@ -73,13 +73,12 @@ class Speaker:
             return await draw(self.agent, question, [request for request, _ in wave])
 
         replies = await self._guarded(lambda: run_on(core_loop(), drawn()), allowance)
-        turns = []
-        for (request, blank), reply in zip(
-            wave, [replies] * len(wave) if isinstance(replies, str) else replies, strict=True
-        ):
-            usage = Usage(calls=1) if isinstance(reply, str) else usage_of(self.agent, request, reply)
-            turns.append(await self._turn(question, blank, reply, usage))
-        return turns
+        if isinstance(replies, str):
+            return [await self._turn(question, blank, replies, Usage(calls=1)) for _, blank in wave]
+        return [
+            await self._turn(question, blank, reply, usage_of(self.agent, request, reply))
+            for (request, blank), reply in zip(wave, replies, strict=True)
+        ]
 
     async def _guarded(self, work: Callable[[], Awaitable[T]], allowance: Allowance) -> T | str:
         """The work's result, or the cause of its failure."""

@@ -48,10 +48,10 @@ class PanelAdapters(Runnable[Any, Decision]):
 
         return await self._acall_with_config(decide, input, config)
 
-    def batch(self, inputs: list[Any], config: Any = None, **kwargs: Any) -> list[Decision]:  # type: ignore[override]
+    def batch(self, inputs: list[Any], config: Any = None, **kwargs: Any) -> list[Decision]:
         return run_sync(self.abatch(inputs, config, **kwargs))
 
-    async def abatch(  # type: ignore[override]
+    async def abatch(
         self, inputs: list[Any], config: Any = None, *, return_exceptions: bool = False, **kwargs: Any
     ) -> list[Any]:
         """Decide each input. Unless `return_exceptions`, a bad one is refused before any call."""

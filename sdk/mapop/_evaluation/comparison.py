@@ -206,7 +206,8 @@ def evaluate(
     fitting, measured = split(labelled, fit_on, seed)
     everyone = list(dict.fromkeys(turn.agent for each in labelled for turn in each.evidence.transcript))
     results = {}
-    for panel, most in itertools.product(_panels(agents, everyone) or [None], samples or [None]):
+    sweeps: list[Sequence[Any]] = [_panels(agents, everyone) or [None], samples or [None]]
+    for panel, most in itertools.product(*sweeps):
         rows = [narrowed(example, panel, most) for example in measured]
         fitted = fit([narrowed(example, panel, most) for example in fitting]) if fitting else given
         voters = {voter for row in rows for voter in row.evidence.voters}

@@ -76,6 +76,6 @@ class FakeModel(BaseChatModel):
     ) -> AsyncIterator[ChatGenerationChunk]:
         reply = await self._reply(messages)
         for word in words(reply.text):
-            yield ChatGenerationChunk(message=AIMessageChunk(word))
+            yield ChatGenerationChunk(message=AIMessageChunk(content=word))
         rest = {name: getattr(reply, name) for name in ("tool_calls", "usage_metadata", "response_metadata")}
-        yield ChatGenerationChunk(message=AIMessageChunk("", **rest))
+        yield ChatGenerationChunk(message=AIMessageChunk(content="", **rest))

@@ -4,14 +4,11 @@ import asyncio
 import contextvars
 import inspect
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from mapop_tools.backends.base import Backend, Reply, Request
+from mapop_tools.loop import waiting_threads
 from mapop_tools.prompts import text_of
-
-# The default pool has only a few threads, which would queue calls that mostly wait.
-_threads = ThreadPoolExecutor(max_workers=256, thread_name_prefix="mapop-function")
 
 
 async def call_function(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -19,7 +16,7 @@ async def call_function(function: Callable[..., Any], *arguments: Any) -> Any:
     if inspect.iscoroutinefunction(function):
         return await function(*arguments)
     run = contextvars.copy_context().run
-    result = await asyncio.get_running_loop().run_in_executor(_threads, run, function, *arguments)
+    result = await asyncio.get_running_loop().run_in_executor(waiting_threads(), run, function, *arguments)
     return await result if inspect.isawaitable(result) else result
 
 

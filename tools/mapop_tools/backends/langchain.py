@@ -1,7 +1,8 @@
 """LangChain chat models and Runnables as back ends."""
 
+import uuid
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.globals import get_llm_cache
 from langchain_core.language_models import BaseChatModel
@@ -75,14 +76,23 @@ def _config(request: Request) -> Any:
     return {**request.config, "tags": [*request.config.get("tags", ()), "nostream"]}
 
 
+def unbound(runnable: Any) -> Any:
+    """The model beneath any `bind` or `with_config`."""
+    return unbound(runnable.bound) if isinstance(runnable, RunnableBinding) else runnable
+
+
+def _rebound(runnable: Any, model: Any) -> Any:
+    if isinstance(runnable, RunnableBinding):
+        return runnable.model_copy(update={"bound": _rebound(runnable.bound, model)})
+    return model
+
+
 class RunnableBackend(Backend):
     """A Runnable from messages to a message or text, or an agent graph on `{"messages": ...}`."""
 
     def __init__(self, runnable: Runnable[Any, Any]) -> None:
         self._runnable = runnable
-        inner: Any = runnable
-        while isinstance(inner, RunnableBinding):
-            inner = inner.bound
+        inner = unbound(runnable)
         name = _first(inner, "model_name", "model", "model_id")
         self.named = bool(name)
         self.model = name or inner.get_name()
@@ -91,18 +101,23 @@ class RunnableBackend(Backend):
             type(inner).__name__ if name else f"object-{id(inner)}"
         )
         self.retries_itself = getattr(inner, "max_retries", 0) != 0
-        self.settings = repr([getattr(inner, field, None) for names in _FIELDS.values() for field in names])
+        self.settings = repr(
+            [getattr(inner, field, None) for names in _FIELDS.values() for field in names]
+            + [sorted(getattr(runnable, "kwargs", {}).items(), key=str)]
+        )
         headers = getattr(inner, "default_headers", None) or {}
         keys = [value.get_secret_value() for value in vars(inner).values() if isinstance(value, SecretStr)]
         self.secrets = [*keys, *map(str, headers.values())]
 
     async def complete(self, request: Request) -> Reply:
         messages = convert_to_messages(request.messages)
-        is_graph = "messages" in getattr(self._runnable, "channels", ())
-        output = await self._runnable.ainvoke(
-            {"messages": messages} if is_graph else messages, _config(request)
-        )
-        reply = _reply(_last_with_total_usage(output["messages"]) if is_graph else output)
+        if "messages" in getattr(self._runnable, "channels", ()):
+            # A thread of its own keeps each sample out of the panel's checkpoints and of the other samples.
+            config = {**_config(request), "configurable": {"thread_id": uuid.uuid4().hex}}
+            state = await self._runnable.ainvoke({"messages": messages}, cast(Any, config))
+            reply = _reply(_last_with_total_usage(state["messages"]))
+        else:
+            reply = _reply(await self._runnable.ainvoke(messages, _config(request)))
         if request.on_token:
             request.on_token(reply.text)
         return reply
@@ -119,10 +134,10 @@ def _last_with_total_usage(messages: list[BaseMessage]) -> BaseMessage:
 class ChatModelBackend(RunnableBackend):
     """A chat model, which also takes sampling settings and tools, and streams."""
 
-    def __init__(self, model: BaseChatModel) -> None:
+    def __init__(self, model: Runnable[Any, Any]) -> None:
         super().__init__(model)
-        self._model = model
-        self.takes_tools = type(model).bind_tools is not BaseChatModel.bind_tools
+        self._model = unbound(model)
+        self.takes_tools = type(self._model).bind_tools is not BaseChatModel.bind_tools
 
     def _tuned(self, request: Request) -> Runnable[Any, Any]:
         model = self._model
@@ -138,7 +153,7 @@ class ChatModelBackend(RunnableBackend):
             changes["cache"] = False
         if request.on_token and "stream_usage" in type(model).model_fields:
             changes["stream_usage"] = True
-        model = model.model_copy(update=changes) if changes else model
+        model = _rebound(self._runnable, model.model_copy(update=changes)) if changes else self._runnable
         return model.bind_tools([dict(tool) for tool in request.tools]) if request.tools else model
 
     async def complete(self, request: Request) -> Reply:

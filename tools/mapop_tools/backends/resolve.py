@@ -32,11 +32,11 @@ def resolve_backend(model: Any, *, base_url: str | None = None, api_key: str | N
     from langchain_core.runnables import Runnable
 
     from mapop_tools.backends.function import FunctionBackend
-    from mapop_tools.backends.langchain import ChatModelBackend, RunnableBackend, chat_model_named
+    from mapop_tools.backends.langchain import ChatModelBackend, RunnableBackend, chat_model_named, unbound
 
     if isinstance(model, str):
         return ChatModelBackend(chat_model_named(model, base_url, api_key))
-    if isinstance(model, BaseChatModel):
+    if isinstance(unbound(model), BaseChatModel):
         return ChatModelBackend(model)
     if isinstance(model, Runnable):
         return RunnableBackend(model)

@@ -82,7 +82,7 @@ class Rules:
         )
         return Decision(
             question=question.text,
-            options=question.options and list(question.options),
+            options=list(question.options) if question.options else None,
             subject=question.subject,
             answer=None if reason else top[0],
             confidence=confidence,

@@ -118,7 +118,7 @@ class FittedPool(BaseModel):
                 zip(evidence.candidates, np.eye(evidence.width), strict=True)
             ):
                 yield f"labels.rate:{label}", only
-                for at in np.flatnonzero(votes[place]):
+                for at in np.flatnonzero(votes[place]).tolist():
                     yield f"labels.agent:{label}|{self.agents[at]}", only * votes[place, at]
         if "wording" in self.clues and question.options:
             options = option_clues(question)

@@ -1,6 +1,7 @@
 """Reading and scoring the turns of a transcript."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from mapop_tools.axes import strategy
 from mapop_tools.reading.reader import read_replies
@@ -12,7 +13,7 @@ from mapop_tools.scoring.base import Scorer
 from mapop_tools.scoring.scorers import SCORERS
 
 
-def spoken(text: str, thinking: str = "") -> dict[str, str]:
+def spoken(text: str, thinking: str = "") -> dict[str, Any]:
     """A raw reply as a turn's `text` and `thinking`."""
     visible, thought = split_thinking(storable(text))
     return {"text": visible, "thinking": storable(thinking) or thought}

@@ -1,11 +1,11 @@
 """From the forms in which users give a question, options and a prior to checked plain data."""
 
-import math
+import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from enum import Enum
 from numbers import Real
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, cast, get_args, get_origin
 
 from mapop_tools.errors import UsageError, unknown
 from mapop_tools.limits import MAX_OPTIONS, MAX_TEXT_CHARS, check_size
@@ -33,7 +33,7 @@ def option_values(options: Any) -> list[Any]:
         raise UsageError(f"options must be a list, a dict, an Enum or a Literal, not {options!r:.80}.")
     if iter(options) is options:
         raise UsageError("options must be a list, not an iterator, which can be read only once.")
-    if hasattr(options, "__len__"):
+    if isinstance(options, Sized):
         check_size("The question", len(options), MAX_OPTIONS, "options")
     # A set's order changes from one process to the next, and the prompt must not.
     return sorted(options, key=option_text) if isinstance(options, set | frozenset) else list(options)
@@ -109,8 +109,10 @@ def make_prior(prior: Any, options: Sequence[str] | None) -> dict[str, float] | 
     for option, weight in prior.items():
         if option_text(option) not in options:
             raise unknown("option in the prior:", option_text(option), options)
-        if not isinstance(weight, Real) or not 0 <= float(weight) < math.inf:
-            raise UsageError(f"The prior for {option!r} must be a finite number, 0 or more, not {weight!r}.")
+        if not isinstance(weight, Real) or not 0 <= cast(float, weight) <= sys.float_info.max:
+            raise UsageError(
+                f"The prior for {option!r} must be a finite number, 0 or more, not {weight!r:.40}."
+            )
         weights[option_text(option)] = float(weight)
     if missing := [option for option in options if option not in weights and option != NONE_OF_THESE]:
         raise UsageError(f"The prior gives no weight for {', '.join(map(repr, missing))}.")
