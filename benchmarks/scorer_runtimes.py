@@ -21,7 +21,7 @@ from benchmarks.common import print_table
 from benchmarks.scored_replies import free_form, question_of, turn_of
 from mapop.scoring import NliScorer
 
-INPUTS = ("input_ids", "attention_mask")
+INPUTS = ["input_ids", "attention_mask"]
 REPLIES = 150
 
 Runtime = Callable[[Any], np.ndarray]
