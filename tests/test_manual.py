@@ -1,7 +1,9 @@
 """The README, the docs and the examples, run as a reader would run them."""
 
+import json
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -60,3 +62,13 @@ def test_an_example_runs(example, tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert done.stdout.strip()
+
+
+def test_langgraph_json_names_a_graph_that_decides(serve, tmp_path, monkeypatch):
+    agents = [{"model": "vllm:m", "base_url": serve("The answer is (B).").url}]
+    (tmp_path / "panel.yaml").write_text(json.dumps({"agents": agents}))
+    monkeypatch.setenv("MAPOP_PANEL", str(tmp_path / "panel.yaml"))
+    file, name = json.loads((ROOT / "langgraph.json").read_text())["graphs"]["panel"].split(":")
+    graph = runpy.run_path(str(ROOT / file))[name]
+    assert "question" in graph.get_input_jsonschema()["properties"]
+    assert graph.invoke({"question": "Which?", "options": ["x", "y"]})["decision"]["answer"] == "y"

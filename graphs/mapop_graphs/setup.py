@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from mapop_graphs.cast import Cast
+from mapop_graphs.fingerprints import asking_key, deciding_key
 from mapop_graphs.protocol import Protocol
 from mapop_graphs.state import Position
 from mapop_tools import prompts
@@ -43,7 +43,6 @@ class Setup:
     budget: Budget | None = None
     run_ledger: Ledger | None = None
     fingerprint: str = field(init=False)
-    """Changes with anything that changes what the agents are asked."""
 
     def __post_init__(self) -> None:
         if self.deadline is not None and not (is_number(self.deadline) and self.deadline > 0):
@@ -56,53 +55,12 @@ class Setup:
             )
         self._check_needs()
         self._check_budgets()
-        agents = [speaker.agent for speaker in self.speakers.values()]
-        self.fingerprint = content_key(
-            [
-                [
-                    agent.name,
-                    agent.backend.model,
-                    agent.instructions,
-                    agent.context,
-                    agent.vision,
-                    _name(agent.tools),
-                ]
-                for agent in agents
-            ],
-            [[stage.agents, stage.when] for stage in self.cast.stages],
-            [
-                [sorted(self.cast.hears(name, at)) for name in self.speakers]
-                for at in (0, self.protocol.rounds - 1)
-            ],
-            [_name(getattr(self.protocol, axis)) for axis in self.protocol.strategies],
-            [
-                self.protocol.rounds,
-                self.samples,
-                self.instructions,
-                dict(self.protocol.roles),
-                # Stored threads must still resume after a release that rewords the built-in requests.
-                {prompts.REVISE: "", prompts.RESIST: "resist"}.get(
-                    self.protocol.revise, self.protocol.revise
-                ),
-            ],
-        )
+        self.fingerprint = asking_key(self)
 
     @cached_property
     def decision_key(self) -> str:
-        """Also changes with how the replies are sampled and judged."""
-        sampled: list[Any] = [*(speaker.agent for speaker in self.speakers.values()), self.protocol]
-        return content_key(
-            [
-                self.fingerprint,
-                self.none_of_these,
-                self.seed,
-                self.cast.voters,
-            ],
-            {name: value for name, value in vars(self.rules.policy).items() if value is not None},
-            [[each.temperature, each.top_p, each.max_tokens] for each in sampled],
-            [[speaker.family, speaker.agent.backend.settings] for speaker in self.speakers.values()],
-            self.rules.profile and self.rules.profile.model_dump(mode="json", exclude_defaults=True),
-        )
+        """A hash of everything that can change a decision."""
+        return deciding_key(self)
 
     def _check_needs(self) -> None:
         policy = self.rules.policy
@@ -220,22 +178,3 @@ class Setup:
             seed=None if self.seed is None else int(content_key(self.seed, name, round_, sample)[:7], 16),
             config={"callbacks": (config or {}).get("callbacks"), "run_name": name},
         )
-
-
-def _name(choice: Any, depth: int = 4) -> Any:
-    """A choice as plain data that is the same in every process: an object is its name and public settings."""
-    if choice is None or isinstance(choice, str | int | float | Path):
-        return str(choice)
-    if depth == 0:
-        return ""
-    if isinstance(choice, list | tuple):
-        return [_name(each, depth - 1) for each in choice]
-    if isinstance(choice, Mapping):
-        return {str(key): _name(value, depth - 1) for key, value in choice.items()}
-    if hasattr(choice, "tolist"):
-        return content_key(choice)
-    name = getattr(choice, "__name__", None) or getattr(choice, "name", None)
-    settings = {
-        key: value for key, value in getattr(choice, "__dict__", {}).items() if not key.startswith("_")
-    }
-    return name if isinstance(name, str) else [type(choice).__name__, _name(settings, depth - 1)]

@@ -2,9 +2,10 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Annotated, Any, NotRequired, TypedDict
+from typing import Annotated, Any, NotRequired
 
 from langgraph.channels import DeltaChannel, UntrackedValue
+from typing_extensions import TypedDict  # pydantic cannot make a schema from Python 3.11's own.
 
 VERSION = 1
 _NEVER = 1_000_000

@@ -18,7 +18,9 @@ from mapop_tools.records.transcript import make_transcript, turns_from_texts
 
 def read_answer(text: str, question: Any, options: Any = None) -> int | str | None:
     """What one reply commits to: an option's index, an open answer, or None."""
-    [turn] = read_turns(make_question(question, options, repeats=True), turns_from_texts({"text": [text]}))
+    [turn] = read_turns(
+        make_question(question or "?", options, repeats=True), turns_from_texts({"text": [text]})
+    )
     return turn.answer
 
 

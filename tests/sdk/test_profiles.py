@@ -158,7 +158,8 @@ def test_a_judged_debate_can_be_fitted_from_its_own_records():
         for n in range(25)
     ]
     fitted = Panel(voters("ABB"), protocol=panel.protocol, profile=fit(records))
-    assert fitted.decide(QUESTION, OPTIONS).answer == "Jupiter"
+    decision = fitted.decide(QUESTION, OPTIONS)
+    assert (decision.answer, decision.confidence) == ("Jupiter", panel.decide(QUESTION, OPTIONS).confidence)
 
 
 @pytest.mark.parametrize(("width", "expected"), [(2, [85.00, 90.20, 91.20]), (4, [92.37, 94.36, 94.69])])

@@ -3,6 +3,7 @@ import math
 
 import numpy
 import pytest
+import tiktoken
 from planets import OPTIONS, QUESTION, says, voters
 from simulated import simulated
 
@@ -180,6 +181,22 @@ def test_a_budget_on_tokens_caps_replies_and_one_on_cost_needs_prices(serve):
     assert server.requests[0]["max_tokens"] == 1024
     with pytest.raises(UsageError, match="price"):
         Panel([Agent("vllm:m", base_url=server.url)], budget={"cost": 1})
+
+
+def test_an_openai_models_prompt_is_counted_with_its_vocabulary(monkeypatch):
+    by_byte = {bytes([byte]): byte for byte in range(256)}
+    vocabulary = tiktoken.Encoding(
+        "bytes", pat_str=r"[\s\S]", mergeable_ranks=by_byte, special_tokens={"<|end|>": 256}
+    )
+    monkeypatch.setattr(tiktoken, "get_encoding", lambda name: vocabulary)
+
+    def decide(model):
+        agent = Agent(FakeModel(says("B"), model_name=model), max_tokens=10)
+        return Panel([agent], samples=1, budget={"tokens": 1000}).decide("<|end|>" + "x" * 1000, OPTIONS)
+
+    assert decide("other").answer == "Jupiter"
+    with pytest.raises(UsageError, match="too small"):
+        decide("gpt-4o-2099")
 
 
 def test_retries_count_against_a_budget(serve):

@@ -71,6 +71,9 @@ async def plan(setup: Setup, state: PanelState, config: RunnableConfig) -> Comma
     """After a wave: draw more, move on, or stop."""
     scratch = scratch_of(setup, state)
     turns, at = scratch.transcript(state["turns"]), state["position"]
+    if scratch.question.options is None:
+        # Comparing formulas can take seconds. Done once in a thread, it is cached for the rest of the graph.
+        await asyncio.to_thread(Evidence, scratch.question, turns)
     errors = {turn.error for turn in turns}
     if stopped := "deadline" if DEADLINE_PASSED in errors else "budget" if BUDGET_SPENT in errors else None:
         return _finish(scratch, stopped)

@@ -75,7 +75,7 @@ class PanelAdapters(Runnable[Any, Decision]):
     def as_tool(  # type: ignore[override]
         self, options: Any = None, *, name: str = "ask_panel", description: str | None = None
     ) -> "BaseTool":
-        """A tool that returns JSON with `answer` and `confidence`. Given `options`, it always offers those."""
+        """A tool that returns JSON with `answer` and `confidence`. It always offers any `options` given."""
         from mapop._adapters.tool import panel_tool
 
         return panel_tool(self, options, name, description)

@@ -1,5 +1,6 @@
 """LangChain chat models and Runnables as back ends."""
 
+import json
 import uuid
 from collections.abc import Mapping
 from typing import Any, cast
@@ -101,10 +102,11 @@ class RunnableBackend(Backend):
             type(inner).__name__ if name else f"object-{id(inner)}"
         )
         self.retries_itself = getattr(inner, "max_retries", 0) != 0
-        self.settings = repr(
-            [getattr(inner, field, None) for names in _FIELDS.values() for field in names]
-            + [sorted(getattr(runnable, "kwargs", {}).items(), key=str)]
-        )
+        sampled = {field: getattr(inner, field, None) for names in _FIELDS.values() for field in names}
+        identity = inner.asdict() if isinstance(inner, BaseChatModel) else {}
+        settings = {**identity, **sampled, **getattr(runnable, "kwargs", {})}
+        given = {name: value for name, value in settings.items() if value is not None}
+        self.settings = json.dumps(given, sort_keys=True, default=lambda value: type(value).__name__)
         headers = getattr(inner, "default_headers", None) or {}
         keys = [value.get_secret_value() for value in vars(inner).values() if isinstance(value, SecretStr)]
         self.secrets = [*keys, *map(str, headers.values())]
@@ -140,7 +142,7 @@ class ChatModelBackend(RunnableBackend):
         self.takes_tools = type(self._model).bind_tools is not BaseChatModel.bind_tools
 
     def _tuned(self, request: Request) -> Runnable[Any, Any]:
-        model = self._model
+        model: Any = self._model
         changes: dict[str, Any] = {
             field: value
             for setting, fields in _FIELDS.items()

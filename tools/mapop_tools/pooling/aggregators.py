@@ -31,6 +31,10 @@ _LEAST_LEAD = 0.05
 
 
 def _normalised(aggregator: Aggregator, evidence: Evidence) -> Vector:
+    uses_profile = aggregator is product.pop or getattr(aggregator, "needs_profile", False)
+    if uses_profile and evidence.profile and not evidence.profile.agents.keys() >= set(evidence.voters):
+        # A profile knows only the voters, and these are the debaters that a judge or a hub heard.
+        aggregator = product.tempered_product
     # A recorded row's options may all be the same.
     weights = aggregator(evidence) if evidence.width > 1 else [1.0]
     if isinstance(weights, Mapping):

@@ -91,7 +91,9 @@ class Rules:
             reason=reason,
             explanation=explanation,
             tied=top if len(top) > 1 else [],
-            unanimous=reason is None and evidence.unanimous and not failures,
+            unanimous=not (reason or failures)
+            and evidence.unanimous
+            and top[0] in map(evidence.answer_of, evidence.transcript),
             answer_set=self._answer_set(evidence, pooled, lapse),
             posteriors={
                 agent: _shares(evidence, beliefs.get(agent, _even(evidence))) for agent in evidence.final

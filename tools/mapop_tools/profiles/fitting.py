@@ -156,9 +156,11 @@ def _guarantee(
         sorted(profile.agents),
         [clue for clue in clues if clue != "subject"],
     )
-    outcomes = []
+    outcomes, guarded = [], profile.model_copy(update={"whole": pool})
     for example, truth in zip(examples, truths, strict=True):
-        listed = distribution(pool.probabilities, example.evidence)[: len(example.evidence.candidates)]
+        seen = example.evidence
+        evidence = Evidence(seen.question, seen.transcript, voters=seen.voters, profile=guarded)
+        listed = distribution(product.pop, evidence)[: len(evidence.candidates)]
         top = leaders(listed)
         outcomes.append(
             (float(listed.max()), len(top) == 1 and truth[top[0]] == 1, float(listed @ truth[: len(listed)]))

@@ -10,8 +10,12 @@ from mapop_tools.sampling.base import Progress
 
 
 def _in_turn(progress: Progress, calls: int) -> Mapping[str, int]:
-    """The next calls, spread evenly over the agents."""
-    left, wave = Counter(progress.left), Counter[str]()
+    """The next calls, spread evenly over the agents, except those that have only failed."""
+    down = set(progress.evidence.voters) - progress.evidence.final.keys()
+    left, wave = (
+        Counter({agent: count for agent, count in progress.left.items() if agent not in down}),
+        Counter[str](),
+    )
     for _ in range(min(calls, left.total())):
         agent = max(sorted(left), key=lambda name: left[name] - wave[name])
         wave[agent] += 1
