@@ -1,7 +1,7 @@
 """Consensus, PAIR and tree search, each beside self-consistency at the same cost.
 
-python -m benchmarks.reasoning DATA consensus   recorded replies
-python -m benchmarks.reasoning DATA pair        live, as are `steering` and `tree`
+python -m benchmarks.reasoning DATA consensus            on recorded replies
+python -m benchmarks.reasoning DATA pair steering tree   on a live model
 
 Live decisions are kept in a folder, so a run that is stopped resumes.
 """
@@ -23,7 +23,7 @@ from mapop.scoring import Question, read_by_rule
 
 MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 SAMPLES, FOLDS = 6, 4
-QUESTIONS, STEERED, SEARCHED = 64, 32, 24
+QUESTIONS, STEERED, SEARCHED = 40, 16, 16
 PANELS = [
     # The settings were chosen on rows before these.
     ("mmlu-pro.12-models", slice(0, 5), slice(2100, 3600)),
@@ -34,6 +34,21 @@ PANELS = [
     ("gsm8k.8-models", slice(0, 5), slice(300, None)),
     ("math.8-models", slice(0, 5), slice(150, None)),
 ]
+_SAMPLED = [
+    "Method",
+    "Tokens written",
+    "Distinct answers",
+    "Samples right",
+    "Any right",
+    "Vote right",
+    "Gain",
+]
+HEADERS = {
+    "consensus": ["Replies, agents", "Questions", "Self-consistency", "Consensus", "Gain", "Gain under pop"],
+    "pair": ["Method", "Right", "Gain"],
+    "steering": _SAMPLED,
+    "tree": _SAMPLED,
+}
 
 
 def counted(row: Row, responses: Any, scorer: Any = None, method: str = "self-consistency") -> Decision:
@@ -172,32 +187,17 @@ def _sampling_line(
 
 
 def main() -> None:
-    """Run one part of the benchmark."""
+    """Run some parts of the benchmark."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("part", choices=["consensus", "pair", "steering", "tree"])
+    parser.add_argument("parts", nargs="+", choices=HEADERS)
     parser.add_argument("--keep", type=Path, default=Path(tempfile.gettempdir(), "mapop-reasoning"))
     arguments = parser.parse_args()
-    if arguments.part == "consensus":
-        header = [
-            "Replies, agents",
-            "Questions",
-            "Self-consistency, %",
-            "Consensus, %",
-            "Gain",
-            "Gain under pop",
-        ]
-        return print_table(header, consensus(arguments.data))
-    header = [
-        "Tokens written",
-        "Distinct answers",
-        "Samples right, %",
-        "Any right, %",
-        "Vote right, %",
-        "Gain",
-    ]
-    lines = getattr(Live(arguments.data, arguments.keep), arguments.part)()
-    print_table(["Method", *(["Right, %", "Gain"] if arguments.part == "pair" else header)], lines)
+    live = Live(arguments.data, arguments.keep)
+    for part in arguments.parts:
+        print_table(
+            HEADERS[part], consensus(arguments.data) if part == "consensus" else getattr(live, part)()
+        )
 
 
 if __name__ == "__main__":

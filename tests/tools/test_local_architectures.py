@@ -182,6 +182,15 @@ async def test_weights_are_shared_and_freed_by_their_last_user(tmp_path):
     assert await ask(second, "Hello") == reply
 
 
+async def test_weights_outlive_an_agent_that_was_never_closed(tmp_path):
+    tiny_model(tmp_path)
+    await local(tmp_path).warmup()
+    (tmp_path / "model.safetensors").rename(tmp_path / "moved")
+    for _ in range(20):
+        assert (await ask(local(tmp_path), "Hello")).output_tokens
+        await asyncio.sleep(0.005)
+
+
 async def test_pickled_or_partial_weights_are_refused(tmp_path):
     from safetensors.torch import save_file
 

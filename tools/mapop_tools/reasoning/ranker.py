@@ -13,8 +13,7 @@ from mapop_tools.backends.local.backend import LocalBackend
 from mapop_tools.errors import UsageError
 from mapop_tools.limits import check_count
 from mapop_tools.pooling.evidence import leaders, softmax
-from mapop_tools.reading.equivalence import same_answer
-from mapop_tools.reading.turns import read_turns
+from mapop_tools.profiles.examples import Example, examples_of
 from mapop_tools.reasoning.hidden import layer_of, open_model
 from mapop_tools.reasoning.path_states import read_paths
 from mapop_tools.reasoning.phases import Contrast, Directions, fit_directions
@@ -22,7 +21,6 @@ from mapop_tools.reasoning.ranker_file import RankerInfo, load_ranker, save_rank
 from mapop_tools.reasoning.weights import weighed
 from mapop_tools.records.options import make_question
 from mapop_tools.records.question import Question
-from mapop_tools.records.transcript import make_transcript
 from mapop_tools.records.turn import Reading, Turn
 
 FEWEST_QUESTIONS = 3
@@ -56,7 +54,8 @@ class PathRanker:
         check_count("phases", phases, most=64)
         backend = open_model(model if isinstance(model, Agent) else Agent(model), "A path ranker")
         layer = layer_of(backend, layer, 0.5)
-        mixed = [marked for marked in map(_marked, records) if len(set(marked[1].values())) == 2]
+        marked = [(example.evidence.question, _marks(example)) for example in examples_of(records)]
+        mixed = [(question, marks) for question, marks in marked if len(set(marks.values())) == 2]
         contrasts: list[Contrast] = []
         for question, marks in mixed:
             states = read_paths(backend, question, list(marks), layer, phases)
@@ -130,19 +129,10 @@ class PathRanker:
         return np.nan_to_num(scores - known.mean()) if known.size else np.zeros(len(scores))
 
 
-def _marked(record: Mapping[str, Any]) -> tuple[Question, dict[str, bool]]:
-    """A record's question, and whether each of its replies that gives an answer is right."""
-    if not isinstance(record, Mapping) or any(record.get(key) is None for key in ("answer", "responses")):
-        raise UsageError("Each record needs a 'question', its right 'answer' and 'responses'.")
-    question, gold = (
-        make_question(record.get("question"), record.get("options"), repeats=True),
-        record["answer"],
-    )
-    if question.options and gold not in range(len(question.options)):
-        raise UsageError(f"A record's answer must be its right option's index, from 0, not {gold!r}.")
-    turns = read_turns(question, make_transcript(question, record["responses"]))
-    return question, {
-        turn.text: turn.answer == gold if question.options else same_answer(str(turn.answer), str(gold))
-        for turn in turns
-        if turn.answer is not None
-    }
+def _marks(example: Example) -> dict[str, bool]:
+    """Whether each reply that gives an answer is right."""
+    if example.gold is None:
+        raise UsageError("To fit a path ranker, each record needs its right 'answer'.")
+    evidence = example.evidence
+    answered = [turn for turn in evidence.transcript if turn.answer is not None]
+    return {turn.text: example.is_right(evidence.answer_of(turn)) for turn in answered}

@@ -78,7 +78,7 @@ class Worker:
         return released
 
     def _answer_releases(self) -> None:
-        if not self._users:
+        if self._releases and not self._users:
             if self._thread is not None:
                 return
             if self._engine is not None:
