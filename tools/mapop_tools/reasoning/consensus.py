@@ -85,7 +85,8 @@ class ConsensusGraph:
 
     def justification(self, answer: str | None = None) -> list[tuple[str, float]]:
         """The best supported path to an answer, by default the winner, as steps with their weights."""
-        nodes = self.route(str(self.answer if answer is None else answer))
+        answer = self.answer if answer is None else answer
+        nodes = [] if answer is None else self.route(answer)
         return [(self.graph.nodes[node]["text"], self.graph.nodes[node]["weight"]) for node in nodes]
 
     def draw(self, path: str | Path) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from mapop_tools.agent import Agent
 from mapop_tools.backends.local.backend import LocalBackend
 from mapop_tools.errors import UsageError
+from mapop_tools.hashing import content_key
 from mapop_tools.limits import check_count
 from mapop_tools.pooling.evidence import leaders, softmax
 from mapop_tools.profiles.examples import Example, examples_of
@@ -90,6 +91,12 @@ class PathRanker:
     def load(cls, path: str | Path) -> Self:
         """Read a ranker that `save` wrote."""
         return cls(*load_ranker(Path(path)))
+
+    @property
+    def name(self) -> str:
+        """Differs between rankers, so that a panel's fingerprint does."""
+        fitted = content_key(self.info.model_dump(), self.directions.gaps, self.directions.weights)
+        return f"{'best-of-n' if self.best_only else 'pair'}-{fitted[:12]}"
 
     def best_of_n(self) -> Self:
         """A scorer that gives all the weight to each agent's best path."""
