@@ -46,7 +46,7 @@ class Unled:
 
 def strategies(adapter: Path | None, other: Hearing) -> dict[str, History]:
     """Each row. `other` is another question's debate, for the wrong pages."""
-    pages = DebateOCR(adapter or (), select="digest")
+    pages = DebateOCR(adapter or (), select="digest", min_read_back=0)
     wrong = Unled(pages, other)
 
     def wrong_with_ledger(hearing: Hearing) -> View:
@@ -60,7 +60,7 @@ def strategies(adapter: Path | None, other: Hearing) -> dict[str, History]:
         "digest": Digest(),
         "optical, pages forced": Optical(layout=TILE),
         "optical, digest, pages forced": Optical("digest", TILE),
-        "debate-ocr": DebateOCR(adapter or ()),
+        "debate-ocr": DebateOCR(adapter or (), min_read_back=0),
         "debate-ocr, digest": pages,
         "control: no history": lambda hearing: "",
         "control: ledger alone": ledger,
@@ -108,7 +108,7 @@ def summarised(name: str, rows: list[Row]) -> tuple[object, ...]:
 
 def main() -> None:
     """Measure what the results file lacks, and print the table."""
-    parser = arguments(__doc__, debates=20)
+    parser = arguments(__doc__, debates=11)
     parser.add_argument("--slow-debates", type=int, default=2, help=f"Debates for the rows {SLOW}.")
     parser.add_argument("--results", type=Path, help="Keeps each measurement, so that a run can go on later.")
     options = parser.parse_args()

@@ -35,7 +35,7 @@ def home(tmp_path_factory):
 @pytest.fixture(scope="module")
 def adapter(home):
     (home / "text").write_text("\n\n".join(PROSE), encoding="utf-8")
-    size = ["--pages", "4", "--steps", "6", "--test-pages", "3"]
+    size = ["--pages", "4", "--steps", "6", "--debate-share", "0.3", "--test-pages", "3"]
     result = CliRunner().invoke(app, ["train-adapter", READER, "--text", str(home / "text"), *size])
     assert result.exit_code == 0, result.exception
     return Path(re.search(r"Saved (.+) after", result.output)[1])
@@ -66,7 +66,9 @@ def test_a_local_model_takes_the_embeddings(adapter):
 
 
 def test_vllm_is_sent_prompt_embeds_beside_the_ledger(adapter, serve):
-    server = serve(long_reply("pears", 6) + " The answer is (A).")
+    server = serve(
+        long_reply("pears", 6).replace("Point", "As we all do see, so it is: no.") + " The answer is (A)."
+    )
     agents = [Agent(f"vllm:{READER}", base_url=server.url) for _ in range(2)]
     assert (
         debate(agents, {"name": "debate-ocr", "min_read_back": 0}).decide("Pears?", ["63", "72"]).answer
@@ -84,7 +86,7 @@ def test_a_short_history_stays_text(adapter):
 
 
 def test_the_default_refuses_an_adapter_that_is_hard_to_read(adapter):
-    with pytest.raises(UsageError, match=r"reads back only .* --resume"):
+    with pytest.raises(UsageError, match=r"reads back .* --resume"):
         debate([f"local:{READER}"] * 2, "debate-ocr")
 
 
@@ -106,7 +108,12 @@ def served(name):
 
 def test_an_adapter_of_version_1_opens():
     assert adapter_info(SAMPLE).read_back == 0.75
-    debate([served("sample/reader")] * 2, DebateOCR(SAMPLE, min_read_back=0.7))
+    debate([served("sample/reader")] * 2, DebateOCR(SAMPLE, min_read_back=0.5))
+
+
+def test_a_reader_that_copies_pages_out_is_refused():
+    with pytest.raises(UsageError, match="answers 50% of debate prompts"):
+        debate([served("sample/reader")] * 2, DebateOCR(SAMPLE, min_read_back=0.7))
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ def train_adapter(
     steps: Annotated[int, typer.Option(help="Optimiser steps.")] = 600,
     batch_size: Annotated[int, typer.Option(help="Pages in a step.")] = 2,
     learning_rate: Annotated[float, typer.Option(help="The peak learning rate.")] = 5e-4,
+    debate_share: Annotated[float, typer.Option(help="The share of pages shown inside a debate.")] = 0.25,
     test_pages: Annotated[int, typer.Option(help="Unseen pages to measure on.")] = 24,
     resume: Annotated[bool, typer.Option("--resume", help="Train an existing adapter further.")] = False,
     sam: Annotated[str | None, typer.Option(help="A SAM model. By default sam-vit-base.")] = None,
@@ -51,6 +52,7 @@ def train_adapter(
             steps=steps,
             batch_size=batch_size,
             learning_rate=learning_rate,
+            debate_share=debate_share,
             test_pages=test_pages,
             resume=resume,
             sam=sam or SAM,
@@ -64,9 +66,8 @@ def train_adapter(
         f"  loss with the right page  {info.right_page_loss:.2f}\n"
         f"  loss with a wrong page    {info.wrong_page_loss:.2f}\n"
         f"  right page wins           {info.right_page_wins} of {info.test_pages}\n"
-        f"  read back                 {info.read_back:.1%}"
+        f"  read back                 {info.read_back:.1%}\n"
+        f"  on task in a debate       {info.on_task:.1%}"
     )
-    if info.read_back < READABLE:
-        typer.echo(
-            f"history='debate-ocr' needs {READABLE:.0%}. Train further with --resume and more --pages."
-        )
+    if min(info.read_back, info.on_task) < READABLE:
+        typer.echo(f"history='debate-ocr' needs {READABLE:.0%} of both. Train further with --resume.")

@@ -33,7 +33,7 @@ class DebateOCR:
 
     `adapter` is a file, or a list with one for each model; by default, what `mapop train-adapter` saved.
     `select` is what goes on the pages: "full", "last-round", "digest" or a `Digest`.
-    An adapter whose read-back on unseen pages is under `min_read_back` is refused.
+    An adapter whose `read_back` or `on_task` on unseen pages is under `min_read_back` is refused.
     """
 
     blocking = True
@@ -75,9 +75,10 @@ class DebateOCR:
             raise UsageError(
                 f"The training of {path} was cut short. Finish it: `mapop train-adapter --resume`."
             )
-        if info.read_back < self._min_read_back:
+        if min(info.read_back, info.on_task) < self._min_read_back:
             raise UsageError(
-                f"{backend.model} reads back only {info.read_back:.1%} of a page through {path}, under "
+                f"{backend.model} reads back {info.read_back:.1%} of a page through {path}, and answers "
+                f"{info.on_task:.0%} of debate prompts without copying the page out. Both must reach "
                 f"{self._min_read_back:.0%}. Train it further (`mapop train-adapter --resume`), or use "
                 "history='digest', or accept the loss with DebateOCR(min_read_back=...)."
             )

@@ -46,6 +46,8 @@ class AdapterInfo(BaseModel):
     """The same when it is shown another page."""
     right_page_wins: int = 0
     read_back: float = Field(default=0.0, ge=0, le=1)
+    on_task: float = Field(default=0.0, ge=0, le=1)
+    """The share of debate prompts that the reader answers, where the alternative is to copy the page out."""
     compression: float = 0.0
     """Text tokens for each vision token."""
 

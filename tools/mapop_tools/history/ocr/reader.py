@@ -8,10 +8,11 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
+from mapop_tools.backends.base import Message
 from mapop_tools.backends.local.card import Card, unloadable
 from mapop_tools.backends.local.prompt import Encoder, embed
 from mapop_tools.errors import UsageError
-from mapop_tools.history.pages.reading import reading_test
+from mapop_tools.history.ocr.tasks import UNFINISHED
 from mapop_tools.loading import fastest_dtype, loading
 
 
@@ -52,12 +53,12 @@ class Reader:
             self._gap + text, add_special_tokens=False, split_special_tokens=True
         )
 
-    def loss(self, pages: Sequence[Tensor], texts: Sequence[str]) -> Tensor:
-        """For each page, the mean cross-entropy of a reply that gives its text and then stops."""
-        targets = [torch.tensor([*self.tokens_of(text), self._stop], device=self.device) for text in texts]
+    def loss(self, prompts: Sequence[list[Message]], texts: Sequence[str]) -> Tensor:
+        """For each prompt, the mean cross-entropy of a reply. One that is `UNFINISHED` need not stop."""
+        targets = [torch.tensor(self._target(text), device=self.device) for text in texts]
         rows = [
-            torch.cat([self._prompt(page), self.embed(target[:-1].tolist())])
-            for page, target in zip(pages, targets, strict=True)
+            torch.cat([self._embedded(messages), self.embed(target[:-1].tolist())])
+            for messages, target in zip(prompts, targets, strict=True)
         ]
         # Padding comes last, where causal attention never looks.
         hidden = self._model.base_model(inputs_embeds=pad_sequence(rows, batch_first=True), use_cache=False)[
@@ -71,9 +72,9 @@ class Reader:
         losses = functional.cross_entropy(logits, torch.cat(targets), reduction="none")
         return torch.stack([part.mean() for part in losses.split([len(target) for target in targets])])
 
-    def write_out(self, pages: Sequence[Tensor], max_tokens: int) -> list[str]:
-        """What the model says that each page says."""
-        rows = [self._prompt(page) for page in pages]
+    def reply(self, prompts: Sequence[list[Message]], max_tokens: int) -> list[str]:
+        """The model's likeliest reply to each prompt."""
+        rows = list(map(self._embedded, prompts))
         masks = [torch.ones(len(row), dtype=torch.long, device=row.device) for row in rows]
         written = self._model.generate(
             inputs_embeds=pad_sequence(rows, batch_first=True, padding_side="left"),
@@ -85,6 +86,15 @@ class Reader:
         )
         return self.card.tokenizer.batch_decode(written, skip_special_tokens=True)
 
-    def _prompt(self, page: Tensor) -> Tensor:
-        prompt = self._templater.encode(reading_test({"type": "prompt_embeds", "tensor": page}))
-        return embed(self._model, prompt.tokens)["inputs_embeds"][0]
+    def _target(self, text: str) -> list[int]:
+        tokens = self.tokens_of(text.removesuffix(UNFINISHED))
+        return tokens if tokens and text.endswith(UNFINISHED) else [*tokens, self._stop]
+
+    def _embedded(self, messages: list[Message]) -> Tensor:
+        tokens = self._templater.encode(messages).tokens
+        inputs = embed(self._model, tokens)
+        return (
+            inputs["inputs_embeds"][0]
+            if "inputs_embeds" in inputs
+            else self.embed(inputs["input_ids"][0].tolist())
+        )

@@ -9,6 +9,7 @@ from random import Random
 from statistics import fmean
 from typing import TYPE_CHECKING
 
+from mapop_tools.backends.base import Message
 from mapop_tools.backends.local.card import canonical
 from mapop_tools.errors import UsageError
 from mapop_tools.hashing import content_key
@@ -21,9 +22,10 @@ from mapop_tools.history.ocr.adapter_file import (
     load_adapter,
     save_adapter,
 )
+from mapop_tools.history.ocr.tasks import OPENING_TOKENS, UNFINISHED, Task, copies, debate_task, embedded
 from mapop_tools.history.pages.flow import flowed, suits_a_page
 from mapop_tools.history.pages.layout import TILE, Page, paginate
-from mapop_tools.history.pages.reading import read_back
+from mapop_tools.history.pages.reading import read_back, reading_test
 from mapop_tools.limits import check_count
 
 if TYPE_CHECKING:
@@ -49,6 +51,7 @@ def train_adapter(
     steps: int = 600,
     batch_size: int = 2,
     learning_rate: float = 5e-4,
+    debate_share: float = 0.25,
     test_pages: int = 24,
     resume: bool = False,
     sam: str = SAM,
@@ -67,6 +70,8 @@ def train_adapter(
     check_count("test_pages", test_pages, MAX_PAGES, least=2)
     if not 0 < learning_rate < 1:
         raise UsageError(f"learning_rate must be between 0 and 1, not {learning_rate!r}.")
+    if not 0 <= debate_share < 1:
+        raise UsageError(f"debate_share must be at least 0 and under 1, not {debate_share!r}.")
     reader = canonical(reader.removeprefix("local:").removeprefix("vllm:"))
     path = Path(out).expanduser() if out else default_path(reader)
     _check_destination(path, reader, resume)
@@ -94,7 +99,9 @@ def train_adapter(
         examples.append((encoder.features(page, None).cpu(), page.lines))
         progress(f"Encoded page {len(examples)} of {len(training)}")
     random = Random(f"{seed} {adapter.info.steps}")
-    batches = ([_sample(examples, random) for _ in range(batch_size)] for _ in range(steps))
+    batches = (
+        [_lesson(model, examples, debate_share, random) for _ in range(batch_size)] for _ in range(steps)
+    )
     saved = time.monotonic()
     for step, loss in enumerate(_descend(adapter, model, batches, steps, learning_rate), start=1):
         progress(f"Step {step} of {steps}: loss {loss:.3f}")
@@ -159,10 +166,29 @@ def _sample(examples: Sequence[tuple["Tensor", tuple[str, ...]]], random: Random
     return torch.cat([top[:seam], bottom[seam:]])[:end], text.strip()
 
 
+def _lesson(
+    reader: "Reader",
+    examples: Sequence[tuple["Tensor", tuple[str, ...]]],
+    debate_share: float,
+    random: Random,
+) -> tuple["Tensor", Task, str]:
+    """A page, what the reader is asked, and the reply to learn.
+
+    Trained only to write pages out, a reader does so whatever it is asked. So some pages come in a debate,
+    where it should start its reply as it does when given their text.
+    """
+    features, text = _sample(examples, random)
+    if random.random() >= debate_share:
+        return features, reading_test, text
+    task = debate_task(random)
+    (opening,) = reader.reply([task({"type": "text", "text": text})], OPENING_TOKENS)
+    return features, task, opening.strip() + UNFINISHED
+
+
 def _descend(
     adapter: "Adapter",
     reader: "Reader",
-    batches: Iterable[list[tuple["Tensor", str]]],
+    batches: Iterable[list[tuple["Tensor", Task, str]]],
     steps: int,
     learning_rate: float,
 ) -> Iterator[float]:
@@ -179,8 +205,8 @@ def _descend(
         optimizer, lambda step: min((step + 1) / 10, 1 - step / max(steps, 1))
     )
     for batch in batches:
-        features, texts = zip(*batch, strict=True)
-        loss = reader.loss([adapter(page.to(reader.device)) for page in features], texts).mean()
+        prompts = [task(embedded(adapter(page.to(reader.device)))) for page, task, _ in batch]
+        loss = reader.loss(prompts, [reply for _, _, reply in batch]).mean()
         if not math.isfinite(loss.item()):
             raise UsageError("Training diverged. Use a lower learning rate.")
         optimizer.zero_grad()
@@ -195,24 +221,30 @@ def _measure(
     adapter: "Adapter", encoder: "PageEncoder", reader: "Reader", pages: list[Page]
 ) -> dict[str, float]:
     """Read unseen pages through the whole encoder."""
-    shown = [adapter(encoder.features(page, adapter.neck)) for page in pages]
-    texts = [page.text for page in pages]
-    others = shown[len(shown) // 2 :] + shown[: len(shown) // 2]
+    shown = [embedded(adapter(encoder.features(page, adapter.neck))) for page in pages]
+    texts, prompts = [page.text for page in pages], list(map(reading_test, shown))
+    others = prompts[len(pages) // 2 :] + prompts[: len(pages) // 2]
     right, wrong = (
-        [reader.loss([page], [text]).item() for page, text in zip(side, texts, strict=True)]
-        for side in (shown, others)
+        [reader.loss([messages], [text]).item() for messages, text in zip(side, texts, strict=True)]
+        for side in (prompts, others)
     )
     lengths = [len(reader.tokens_of(text)) for text in texts]
-    written = [
-        text
-        for start in range(0, len(shown), TEST_BATCH)
-        for text in reader.write_out(shown[start : start + TEST_BATCH], max_tokens=max(lengths) * 5 // 4)
-    ]
+
+    def replies(asked: list[list[Message]], max_tokens: int) -> list[str]:
+        starts = range(0, len(asked), TEST_BATCH)
+        return [
+            text for start in starts for text in reader.reply(asked[start : start + TEST_BATCH], max_tokens)
+        ]
+
+    written = replies(prompts, max(lengths) * 5 // 4)
+    random = Random(0)
+    openings = replies([debate_task(random)(page) for page in shown], OPENING_TOKENS)
     return {
         "test_pages": len(pages),
         "right_page_loss": fmean(right),
         "wrong_page_loss": fmean(wrong),
         "right_page_wins": sum(ours < other for ours, other in zip(right, wrong, strict=True)),
         "read_back": fmean(map(read_back, texts, written)),
-        "compression": sum(lengths) / sum(map(len, shown)),
+        "compression": sum(lengths) / sum(len(page["tensor"]) for page in shown),
+        "on_task": 1 - fmean(map(copies, texts, openings)),
     }
