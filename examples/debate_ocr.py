@@ -43,12 +43,13 @@ def history(hearing: Hearing) -> View:
 
 history.blocking = True
 
+stances = {
+    "teacher": "Explain in detail.",
+    "sceptic": "Say at length why each option may be wrong.",
+    "chemist": "Describe what the molecules do, step by step.",
+}
 agents = {
-    name: Agent(f"local:{READER}", instructions=stance, max_tokens=64 if QUICK else 128)
-    for name, stance in {
-        "teacher": "Explain in detail.",
-        "sceptic": "Say why each option may be wrong.",
-    }.items()
+    name: Agent(f"local:{READER}", instructions=stance, max_tokens=128) for name, stance in stances.items()
 }
 panel = Panel(agents, protocol=Protocol(rounds=2 if QUICK else 3, history=history, aggregate="vote"), seed=0)
 decision = panel.decide("Why does ice float on water?", ["It is less dense", "It is colder"])
