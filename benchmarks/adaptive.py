@@ -44,7 +44,7 @@ def _methods(profile: Profile) -> dict[str, Any]:
     best = max(profile.agents, key=lambda name: profile.agents[name].accuracy)
     tolerances = {
         f"adaptive, tolerance {each}": Protocol(sampling={"name": "adaptive", "tolerance": each})
-        for each in (0.002, 0.01)
+        for each in (0.005, 0.01)
     }
     return {
         "every sample, counted": "self-consistency",

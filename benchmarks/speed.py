@@ -151,7 +151,7 @@ def served(panel: Panel) -> Iterator[openai.OpenAI]:
 
 
 def _through_each_interface(panel: Panel, file: Path, folder: Path) -> dict[str, float]:
-    rows = 10
+    rows = 30
     (folder / "rows.jsonl").write_text(
         "\n".join(json.dumps({**ASKED, "question": f"{n}?"}) for n in range(rows))
     )
@@ -176,7 +176,7 @@ def _through_each_interface(panel: Panel, file: Path, folder: Path) -> dict[str,
             "Runnable": partial(panel.invoke, ASKED),
             "server": partial(chat, extra_body={"options": OPTIONS}),
         }
-        times = dict(zip(works, medians(works, 5), strict=True))
+        times = dict(zip(works, medians(works, 10), strict=True))
     times["batch row"] = (
         1_000 * seconds(partial(run_file, panel, folder / "rows.jsonl", folder / "out.csv")) / rows
     )

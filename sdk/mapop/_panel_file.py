@@ -48,6 +48,10 @@ def load_panel(panel: Callable[..., P], path: Path, changes: Mapping[str, Any]) 
     settings, source = read_yaml(path), str(path)
     with blaming(source):
         check_fields(settings, inspect.signature(panel).parameters)
+    # A forgotten value must not silently switch off a threshold or a budget.
+    for name in (name for name, value in settings.items() if value is None):
+        with blaming(source, name):
+            raise UsageError("It has no value. Give one, or remove the line.")
     if "agents" in settings:
         settings["agents"] = _agents(settings["agents"], source)
     for name in ("profile", "cache", "checkpointer", "protocol"):
@@ -57,4 +61,4 @@ def load_panel(panel: Callable[..., P], path: Path, changes: Mapping[str, Any]) 
     if isinstance(settings.get("protocol"), Mapping):
         settings["protocol"] = Protocol(**settings["protocol"], source=source)
     with blaming(source):
-        return panel(**{name: value for name, value in {**settings, **changes}.items() if value is not None})
+        return panel(**{**settings, **changes})

@@ -113,7 +113,8 @@ def test_a_live_eval_pays_once_for_replies_that_methods_share(mapop, serve, tmp_
             "field 'topology'",
         ),
         ("agents: [{model: 'vllm:m', base_url: 'http://127.0.0.1:1'}]\nprofile: gone.json", "Cannot read"),
-        ("agents:\nsamples: 2", "field 'agents'"),
+        ("agents: 3", "field 'agents'"),
+        ("min_confidence:\nsamples: 2", "field 'min_confidence': It has no value"),
     ],
 )
 def test_a_bad_panel_file_names_the_file_and_field(tmp_path, text, message):

@@ -20,7 +20,7 @@ def diagnose(
     ),
     tolerance: Annotated[
         float, typer.Option(min=0, max=0.5, help="The share of right answers that you would give up.")
-    ] = 0.005,
+    ] = 0.002,
     panel: PanelFile = None,
     agent: Agents = None,
     samples: Samples = None,
@@ -66,7 +66,7 @@ def _show(found: "Diagnosis", tolerance: float) -> None:
     lines = [
         "" if found.profile.labels else "\nThere are no labels, so accuracy is estimated from agreement.",
         f"Redundant agents: {', '.join(found.redundant) or 'none'}",
-        f"To lose at most {100 * tolerance:g} points against today's {now} calls, run either:",
+        f"To lose about {100 * tolerance:g} points or less against today's {now} calls, run either:",
         f"  {enough} calls: " + ", ".join(f"{name} x{count}" for name, count in found.recommended.items()),
         f"  about {found.adaptive_calls:.1f} calls: protocol adaptive, with a profile from `mapop fit`",
     ]

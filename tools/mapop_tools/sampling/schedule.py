@@ -11,7 +11,7 @@ from mapop_tools.pooling.evidence import Vector, softmax
 from mapop_tools.profiles.profile import Profile
 from mapop_tools.profiles.tallies import sample_weights
 
-TOLERANCE = 0.005
+TOLERANCE = 0.002
 """The share of right answers that stopping early may be expected to lose."""
 
 _REPLAYS = 3_000
