@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import itertools
 import json
 import random
@@ -128,6 +129,26 @@ def test_a_timeout_is_recorded_and_the_rest_decide(serve):
         "Jupiter",
         {"slow": "TimeoutError: timed out after 0.1 s"},
     )
+
+
+@pytest.mark.parametrize("steps", [12, 15, 18, 21, 24])
+def test_collecting_a_dropped_openai_model_hangs_no_other_call(serve, steps):
+    server = serve(says("B"), latency=0.02)
+    panel = Panel([remote(server, timeout=5, retries=0)], samples=30)
+
+    async def collect_while_connecting(prompt):
+        deciding = asyncio.create_task(panel.adecide(QUESTION, OPTIONS))
+        for _ in range(steps):
+            await asyncio.sleep(0)
+        gc.collect()
+        return says("A" if (await deciding).failures else "B")
+
+    gc.disable()
+    try:
+        Panel([remote(server, provider="openai")], samples=20).decide(QUESTION, OPTIONS)
+        assert Panel([collect_while_connecting], samples=1).decide(QUESTION, OPTIONS).answer == "Jupiter"
+    finally:
+        gc.enable()
 
 
 def test_a_bad_address_fails_at_construction():

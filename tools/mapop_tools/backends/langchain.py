@@ -2,6 +2,7 @@
 
 import json
 import uuid
+import weakref
 from collections.abc import Mapping
 from typing import Any, cast
 
@@ -13,6 +14,7 @@ from pydantic import SecretStr
 
 from mapop_tools.backends.base import Backend, Reply, Request, ToolCall
 from mapop_tools.errors import MissingExtraError, UsageError, unknown
+from mapop_tools.loop import core_loop
 from mapop_tools.redaction import describe_failure
 
 _COMMON_PROVIDERS = "local vllm openai anthropic azure_openai google_genai groq ollama deepseek mistralai"
@@ -88,12 +90,28 @@ def _rebound(runnable: Any, model: Any) -> Any:
     return model
 
 
+_guarded: weakref.WeakSet[Any] = weakref.WeakSet()
+
+
+def _guard_connections(model: Any) -> None:
+    """Keep a dropped OpenAI model's HTTP client out of the garbage collection that takes the model.
+
+    Collected together, its sockets close first and its finaliser then unregisters their descriptors from the
+    loop. By then the numbers may belong to other calls, which hang until they time out.
+    """
+    sdk = getattr(model, "root_async_client", None)
+    if sdk is not None and hasattr(sdk, "_client") and sdk not in _guarded:
+        _guarded.add(sdk)
+        weakref.finalize(sdk, core_loop().call_soon_threadsafe, id, sdk._client).atexit = False
+
+
 class RunnableBackend(Backend):
     """A Runnable from messages to a message or text, or an agent graph on `{"messages": ...}`."""
 
     def __init__(self, runnable: Runnable[Any, Any]) -> None:
         self._runnable = runnable
         inner = unbound(runnable)
+        _guard_connections(inner)
         name = _first(inner, "model_name", "model", "model_id")
         self.named = bool(name)
         self.model = name or inner.get_name()

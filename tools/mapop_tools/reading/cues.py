@@ -13,7 +13,9 @@ LONG_REPLY = 400
 
 _KEY = r"(?:(?:final|correct|best|my|selected|chosen|predicted)[ _-]?)?"
 _MAIN_KEY = rf"{_KEY}answer(?:[ _-]?(?:choice|letter|option|label|text))?"
-_OTHER_KEY = rf"{_KEY}(?:choice|option|letter|label|selection|prediction|decision|verdict|result|category)"
+_OTHER_KEY = (
+    rf"{_KEY}(?:choice|option|letter|label|selection|prediction|decision|verdict|result|category|final|pick)"
+)
 _FIELDS = [
     re.compile(rf"[\"']{_MAIN_KEY}[\"'] ?:|<{_MAIN_KEY}>|\banswer\((?=[\"'])"),
     re.compile(rf"[\"']{_OTHER_KEY}[\"'] ?:|<{_OTHER_KEY}>"),

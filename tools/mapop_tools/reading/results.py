@@ -35,6 +35,7 @@ _ENDS_ON_RESULT = re.compile(r"(?:[=:]|\b(?:is|are)|^|\n) ?\$?-?[\d.,/]{1,30}(?:
 _SECOND_CLAUSE = re.compile(r"\d.*\b(?:and|but|then|so|plus|while)\b.* [a-z]+ [a-z]+$")
 _WANTS_NUMBER = re.compile(
     r"(?i)\d|\bhow (?:many|much|long|old|far|fast|tall)\b|\b(?:year|number|sum|value|percent)"
+    r"|\b(?:cost|price|total|amount)\b"
 )
 _WANTS_WORDS = re.compile(
     r"(?i)(?:^|[.,?] )(?:who|where|which (?!number|year)|name|is|are|does|do|did|can)\b[^.]{0,300}$"
