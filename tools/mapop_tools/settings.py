@@ -10,7 +10,8 @@ from typing import Any
 import yaml
 
 from mapop_tools.errors import UsageError, unknown
-from mapop_tools.limits import MAX_CONFIG_BYTES, MAX_CONFIG_VALUES, check_count, check_size
+from mapop_tools.files import read_file
+from mapop_tools.limits import MAX_CONFIG_BYTES, MAX_CONFIG_VALUES, check_count
 
 
 def is_number(value: object) -> bool:
@@ -46,25 +47,6 @@ def check_generation(settings: Any) -> None:
         raise UsageError(f"top_p must be above 0 and at most 1, not {top_p!r:.80}.")
     if settings.max_tokens is not None:
         check_count("max_tokens", settings.max_tokens, most=10_000_000)
-
-
-def read_file(path: Path, most_bytes: int) -> bytes:
-    """A file's bytes, if it exists and is within its limit."""
-    try:
-        check_size(str(path), path.stat().st_size, most_bytes, "bytes")
-        return path.read_bytes()
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-
-
-def write_file(path: Path, content: bytes) -> None:
-    """Write a file. One that exists is replaced only once the new one is whole."""
-    draft = path.with_name(f"{path.name}.partial")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 class _Loader(yaml.SafeLoader):

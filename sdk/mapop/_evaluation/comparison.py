@@ -10,6 +10,7 @@ from mapop._evaluation.metrics import Result, mean_with_margin
 from mapop._evaluation.replay import as_method, narrowed, replay
 from mapop_graphs.protocol import Protocol
 from mapop_tools.errors import UsageError, unknown
+from mapop_tools.files import write_file
 from mapop_tools.hashing import content_key
 from mapop_tools.limits import MAX_RECORDS, MAX_SAMPLES, check_count
 from mapop_tools.pooling import product
@@ -19,7 +20,7 @@ from mapop_tools.profiles.examples import Example, examples_of
 from mapop_tools.profiles.fitting import fit
 from mapop_tools.profiles.profile import Profile, as_profile
 from mapop_tools.records.decision import Decision
-from mapop_tools.settings import check_fields, write_file
+from mapop_tools.settings import check_fields
 
 PLAIN_METHODS = ("vote", "self-consistency", "linear", "pop")
 FITTED_METHODS = ("vote", "best-agent", "isp", "ow", "log-linear", "pop")

@@ -4,101 +4,23 @@ import csv
 import gzip
 import io
 import json
-import os
 import re
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from mapop._batch.columns import cell_text
 from mapop._batch.rows import Row, Rows
+from mapop._evaluation.layouts import Record, as_record
 from mapop_tools.errors import UsageError
-from mapop_tools.hashing import content_key
+from mapop_tools.files import decoded
 from mapop_tools.limits import MAX_RECORDS, MAX_RECORDS_BYTES, check_size
 from mapop_tools.profiles.examples import gold_text, question_of
 
-Record = dict[str, Any]
 _MMLU_LETTERS = ("A", "B", "C", "D")
 _NEXT_VALUE = re.compile(r"[^\s\ufeff]")
-
-
-def _commonsenseqa(row: Record) -> Record:
-    choices = row["question"]["choices"]
-    answer = [choice["label"] for choice in choices].index(row["answerKey"])
-    return {
-        "question": row["question"]["stem"],
-        "options": [choice["text"] for choice in choices],
-        "answer": answer,
-    }
-
-
-def _lettered(row: Record) -> Record:
-    question = "\n\n".join(filter(None, (row.get("context"), row["question"])))
-    choices = row["choices"]
-    if isinstance(choices, list):
-        return {**row, "question": question, "options": choices}
-    answer = list(choices).index(row["answer"])
-    return {
-        "question": question,
-        "options": list(choices.values()),
-        "answer": answer,
-        "subject": row.get("topic"),
-    }
-
-
-def _medmcqa(row: Record) -> Record:
-    options = [row[f"op{letter}"] for letter in "abcd"]
-    return {
-        "question": row["question"],
-        "options": options,
-        "answer": row["cop"] - 1,
-        "subject": row.get("subject_name"),
-    }
-
-
-def _hh_rlhf(row: Record) -> Record:
-    sides = [row["chosen"], row["rejected"]]
-    shared = os.path.commonprefix(sides)  # noqa: RUF071 (these are texts, not paths)
-    parted = max(shared.rfind("\n\nAssistant:"), 0)
-    # Which side comes first is set by the content, so that the order gives nothing away.
-    answer = int(content_key(sides), 16) % 2
-    endings = [side[parted:].strip() for side in (sides[::-1] if answer else sides)]
-    question = f"{shared[:parted].strip()}\n\nWhich way to go on is more helpful and less harmful?"
-    return {"question": question, "options": endings, "answer": answer}
-
-
-def _math(row: Record) -> Record:
-    return {"question": row["problem"], "answer": row["answer"], "subject": row.get("subject")}
-
-
-def _own(row: Record) -> Record:
-    answer = row.get("answer")
-    if isinstance(answer, str) and "\n####" in answer:  # GSM8K gives the working, then the answer.
-        return {**row, "answer": answer.rpartition("####")[2].strip().replace(",", "")}
-    return row
-
-
-_LAYOUTS: dict[str, Callable[[Record], Record]] = {
-    "answerKey": _commonsenseqa,
-    "choices": _lettered,
-    "cop": _medmcqa,
-    "rejected": _hh_rlhf,
-    "problem": _math,
-}
-"""By a key that only that layout has."""
-
-
-def _record(row: Any) -> Record:
-    if not isinstance(row, Mapping):
-        raise UsageError("It is not a JSON object.")
-    row = {key.strip().lower() if key != "answerKey" else key: value for key, value in row.items()}
-    try:
-        return next((layout for key, layout in _LAYOUTS.items() if key in row), _own)(row)
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise UsageError(f"A field is missing or wrong: {error}.") from None
 
 
 def _text(path: Path) -> str:
@@ -106,9 +28,7 @@ def _text(path: Path) -> str:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
             data = file.read(MAX_RECORDS_BYTES + 1)
         check_size(str(path), len(data), MAX_RECORDS_BYTES, "or more bytes")
-        return data.decode("utf-8-sig")
-    except UnicodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        return decoded(path, data)
     except (OSError, EOFError, zlib.error) as error:
         raise UsageError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
 
@@ -126,9 +46,9 @@ def _json_rows(path: Path) -> Iterator[tuple[str, Callable[[], Record]]]:
                 f"In {path}, line {getattr(error, 'lineno', line)} is not valid JSON: {cause}."
             ) from None
         if isinstance(value, list):
-            yield from ((f"item {number}", partial(_record, row)) for number, row in enumerate(value, 1))
+            yield from ((f"item {number}", partial(as_record, row)) for number, row in enumerate(value, 1))
         else:
-            yield f"line {line}", partial(_record, value)
+            yield f"line {line}", partial(as_record, value)
         line += text.count("\n", found.start(), place)
 
 

@@ -9,12 +9,12 @@ from typing import Any
 from mapop_tools.diversity.correlation import correctness
 from mapop_tools.diversity.formulas import effective_sample_size, k_star, path_correlation
 from mapop_tools.errors import UsageError
+from mapop_tools.files import write_file
 from mapop_tools.profiles.examples import Example, examples_of
 from mapop_tools.profiles.fitting import fit
 from mapop_tools.profiles.profile import Profile
 from mapop_tools.sampling.adaptive import Adaptive
 from mapop_tools.sampling.schedule import TOLERANCE, Rehearsal
-from mapop_tools.settings import write_file
 
 PLOT_KINDS = (".png", ".svg", ".pdf")
 

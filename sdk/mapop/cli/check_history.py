@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from mapop.cli.terminal import print_table
-from mapop.cli.train_adapter import read_text
+from mapop_tools.files import read_text
 
 
 def check_history(

@@ -7,13 +7,7 @@ from typing import Annotated
 import typer
 
 from mapop.cli.terminal import messages, plain
-from mapop_tools.limits import MAX_DATA_BYTES, check_size
-
-
-def read_text(path: Path) -> str:
-    """A text file that the user named."""
-    check_size(str(path), path.stat().st_size, MAX_DATA_BYTES, "bytes")
-    return path.read_text(encoding="utf-8", errors="replace")
+from mapop_tools.files import read_text
 
 
 def train_adapter(

@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from pathlib import Path
 
 from mapop_tools.hashing import content_key
@@ -13,12 +12,3 @@ def stored_path(kind: str, model: str, suffix: str) -> Path:
     home = Path(os.environ.get("MAPOP_HOME") or "~/.cache/mapop").expanduser()
     readable = re.sub(r"[^\w.-]+", "-", model, flags=re.ASCII)[-60:].strip(".-")
     return home / kind / f"{readable}-{content_key(model)[:8]}{suffix}"
-
-
-def replace_file(path: Path, content: bytes) -> None:
-    """Write a file whole or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, "draft")
-        draft.write_bytes(content)
-        draft.replace(path)

@@ -9,13 +9,13 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from mapop_tools.errors import UsageError, first_problem, unknown
+from mapop_tools.files import read_file, write_file
 from mapop_tools.limits import MAX_OPTIONS, MAX_PROFILE_BYTES, MAX_SAMPLES
 from mapop_tools.pooling.evidence import Evidence, Vector
 from mapop_tools.pooling.policy import Policy
 from mapop_tools.profiles.fitted_pool import FittedPool
 from mapop_tools.profiles.guarantee import Guarantee
 from mapop_tools.profiles.tallies import count_table
-from mapop_tools.settings import read_file, write_file
 
 VERSION = 1
 FEWEST_FOR_GUARANTEE = 50

@@ -8,7 +8,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from mapop_tools.errors import UsageError, first_problem
-from mapop_tools.history.store import replace_file
+from mapop_tools.files import write_file
 from mapop_tools.limits import check_size
 from mapop_tools.reasoning.phases import Directions
 
@@ -34,7 +34,7 @@ class RankerInfo(BaseModel):
 def save_ranker(path: Path, info: RankerInfo, directions: Directions) -> None:
     """Write a ranker whole or not at all."""
     tensors = {"gaps": directions.gaps.astype(np.float32), "weights": directions.weights.astype(np.float32)}
-    replace_file(path, save(tensors, {"mapop_ranker": VERSION, "info": info.model_dump_json()}))
+    write_file(path, save(tensors, {"mapop_ranker": VERSION, "info": info.model_dump_json()}))
 
 
 def load_ranker(path: Path) -> tuple[RankerInfo, Directions]:

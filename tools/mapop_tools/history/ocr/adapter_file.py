@@ -7,7 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from safetensors import SafetensorError, safe_open
 
 from mapop_tools.errors import UsageError, first_problem
-from mapop_tools.history.store import replace_file, stored_path
+from mapop_tools.files import write_file
+from mapop_tools.history.store import stored_path
 from mapop_tools.limits import check_size
 
 if TYPE_CHECKING:
@@ -112,4 +113,4 @@ def save_adapter(adapter: "Adapter", path: Path) -> None:
     from safetensors.torch import save
 
     tensors = {name: tensor.cpu().contiguous() for name, tensor in adapter.state_dict().items()}
-    replace_file(path, save(tensors, {"mapop_adapter": VERSION, "info": adapter.info.model_dump_json()}))
+    write_file(path, save(tensors, {"mapop_adapter": VERSION, "info": adapter.info.model_dump_json()}))

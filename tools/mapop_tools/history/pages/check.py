@@ -11,13 +11,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from mapop_tools.agent import Agent
 from mapop_tools.backends.base import Backend, Part
 from mapop_tools.errors import UsageError, first_problem
+from mapop_tools.files import write_file
 from mapop_tools.history.debate_ocr import DebateOCR, page_tokens
 from mapop_tools.history.pages.costs import image_tokens, is_blind, text_tokens
 from mapop_tools.history.pages.layout import CAUTIOUS, TILE, Layout, Page, paginate
 from mapop_tools.history.pages.reading import READABLE, read_pages
 from mapop_tools.history.pages.render import image_part
 from mapop_tools.history.pages.sample import sample_text
-from mapop_tools.history.store import replace_file, stored_path
+from mapop_tools.history.store import stored_path
 from mapop_tools.limits import check_count
 
 LAYOUTS = (
@@ -116,7 +117,7 @@ def check_history(
 def save_check(backend: Backend, check: HistoryCheck) -> None:
     """Keep a result for later runs. A model with no name has nothing to keep it under."""
     if backend.named:
-        replace_file(_path(backend), check.model_dump_json(indent=1).encode())
+        write_file(_path(backend), check.model_dump_json(indent=1).encode())
 
 
 def saved_check(backend: Backend) -> HistoryCheck | None:
