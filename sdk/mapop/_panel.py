@@ -89,6 +89,9 @@ class Panel(PanelAdapters):
 
             agents = default_agents()
         self.agents: dict[str, Agent] = named_agents(agents)
+        for name, agent in self.agents.items():
+            if isinstance(agent.model, Panel):
+                raise UsageError(f"The agent {name!r} is a panel. Give panel.as_chat_model(options) instead.")
         cast = Cast(self.protocol, list(self.agents))
         replies = ReplyCache(":memory:" if cache is True else cache) if cache else None
         whole_run = as_budget(run_budget)

@@ -6,6 +6,7 @@ import sys
 import threading
 from typing import Literal
 
+import numpy as np
 import pytest
 from langchain_core.caches import InMemoryCache
 from langchain_core.messages import AIMessage, HumanMessage
@@ -101,6 +102,31 @@ def test_descriptions_and_chat_messages_are_shown():
     [prompt] = agents["a0"].prompts
     assert "(A) billing: invoices and refunds\n(B) login\n" in prompt
     assert "User: Hello\nAssistant: Hi\nUser: Refund me\n  Assistant: yes" in prompt
+
+
+def test_an_attachment_is_never_dropped_unseen():
+    agents = voters("A")
+    panel = Panel(agents, samples=1)
+    photo = HumanMessage(
+        [{"type": "text", "text": "Is this broken?"}, {"type": "image_url", "image_url": {"url": "data:,"}}]
+    )
+    with pytest.raises(UsageError, match="no images"):
+        panel.decide([photo], ["yes", "no"])
+    panel.decide([photo, AIMessage("It is."), HumanMessage("Refund me")], ["yes", "no"])
+    [prompt] = agents["a0"].prompts
+    assert "User: Is this broken? [An attachment is not shown.]" in prompt
+
+
+def test_a_panel_is_refused_as_an_agent():
+    inner = Panel(voters("BBA"), samples=1)
+    with pytest.raises(UsageError, match="as_chat_model"):
+        Panel([inner])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_prior_may_come_from_numpy():
+    prior = dict(zip(OPTIONS, np.array([0.97, 0.01, 0.01, 0.01], dtype=np.float32), strict=True))
+    assert Panel(voters("B"), samples=1).decide(QUESTION, OPTIONS, prior=prior).answer == "Mars"
 
 
 def test_labels_past_z_round_trip():

@@ -1,11 +1,12 @@
 """From the forms in which users give a question, options and a prior to checked plain data."""
 
+import math
 import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Sized
 from enum import Enum
 from numbers import Real
-from typing import Any, Literal, cast, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from mapop_tools.errors import UsageError, unknown
 from mapop_tools.limits import MAX_OPTIONS, MAX_TEXT_CHARS, check_size
@@ -39,6 +40,17 @@ def option_values(options: Any) -> list[Any]:
     return sorted(options, key=option_text) if isinstance(options, set | frozenset) else list(options)
 
 
+def _message_text(message: Any, latest: bool) -> str:
+    """A message's text. Dropping the latest one's attachment would answer another question."""
+    attached = message.type == "human" and any(part["type"] != "text" for part in message.content_blocks)
+    if attached and latest:
+        raise UsageError(
+            "The user's latest message has a part that is not text, and a panel takes no images, audio or "
+            "files. Describe it in words, or leave it out."
+        )
+    return f"{message.text} [An attachment is not shown.]".lstrip() if attached else message.text
+
+
 def _text(question: Any) -> str:
     if isinstance(question, str):
         return question
@@ -50,8 +62,11 @@ def _text(question: Any) -> str:
         messages = convert_to_messages(question)
     except (TypeError, ValueError, NotImplementedError, KeyError) as error:
         raise UsageError("The question must be text or a list of chat messages.") from error
+    latest = next((each for each in reversed(messages) if each.type == "human"), None)
     said = [
-        (_SPEAKERS.get(each.type, each.type.title()), each.text) for each in messages if each.text.strip()
+        (_SPEAKERS.get(each.type, each.type.title()), text)
+        for each in messages
+        if (text := _message_text(each, each is latest)).strip()
     ]
     if len(said) <= 1:
         return "".join(text for _, text in said)
@@ -97,6 +112,12 @@ def make_question(
     return Question(text=storable(text), options=tuple(texts), descriptions=descriptions, subject=subject)
 
 
+def _is_weight(value: Any) -> bool:
+    finite = isinstance(value, Real) and not value < 0 and value < math.inf
+    # As a whole number, since a 32-bit float overflows when it is compared with the largest 64-bit one.
+    return finite and int(value) <= sys.float_info.max
+
+
 def make_prior(prior: Any, options: Sequence[str] | None) -> dict[str, float] | None:
     """Check a prior, and key it by the options' text."""
     if prior is None:
@@ -109,7 +130,7 @@ def make_prior(prior: Any, options: Sequence[str] | None) -> dict[str, float] | 
     for option, weight in prior.items():
         if option_text(option) not in options:
             raise unknown("option in the prior:", option_text(option), options)
-        if not isinstance(weight, Real) or not 0 <= cast(float, weight) <= sys.float_info.max:
+        if not _is_weight(weight):
             raise UsageError(
                 f"The prior for {option!r} must be a finite number, 0 or more, not {weight!r:.40}."
             )
