@@ -85,6 +85,14 @@ def test_a_short_history_stays_text(adapter):
     assert DebateOCR(min_read_back=0)(heard) == full(heard)
 
 
+def test_formulas_stay_text_beside_pages_of_prose(adapter):
+    formulas = "The gap is ΔE = 6.626 x 10^-34 * ν_L, so the ratio is e^{-0.02}. " * 12
+    turns = said("bo", 0, formulas), said("cy", 0, "As we all do see, so it is: no. " * 20)
+    view = DebateOCR(min_read_back=0)(hearing(*turns, listener=Agent(f"local:{READER}", name="ann")))
+    assert any(formulas.strip() in part.get("text", "") for part in view)
+    assert any("tensor" in part for part in view)
+
+
 def test_the_default_refuses_an_adapter_that_is_hard_to_read(adapter):
     with pytest.raises(UsageError, match=r"reads back .* --resume"):
         debate([f"local:{READER}"] * 2, "debate-ocr")

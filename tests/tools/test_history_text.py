@@ -32,6 +32,19 @@ def test_the_digest_carries_the_argument_for_each_disputed_answer():
     assert len(digest) < len(full(heard)) / 4
 
 
+@pytest.mark.parametrize(
+    ("reply", "shown"),
+    [
+        (r"So \(6 \times 12 \text{ pears} = \boxed{72}\).", "So 6 * 12 pears = 72."),
+        (r"It takes \boxed{2\frac{1}{2} \text{ days}}.", "It takes 2(1/2) days."),
+        (r"Use `re.sub(r'\(x\)', '', s)` here.", r"Use `re.sub(r'\(x\)', '', s)` here."),
+        (r"It is \frac{a+b}{2} \cdots", r"It is \frac{a+b}{2} \cdots"),
+    ],
+)
+def test_the_digest_sheds_latex_only_where_the_meaning_stays(reply, shown):
+    assert Digest().arguments(hearing(said("bo", 0, reply)))[0].text == shown
+
+
 def test_the_ledger_says_who_holds_what_and_who_moved():
     heard = hearing(
         said("ann", 0, "a", 0), said("bo", 0, "b", 1), said("cy", 0, "?", None), said("bo", 1, "a", 0)

@@ -105,7 +105,8 @@ class Rows:
         except OSError as error:
             raise UsageError(f"Cannot read {self.path}: {error.strerror}.") from None
         except NoHeaderError as found:
-            why = f"has {self._source.missing()}. It starts with: {found}. Name the column with --question"
+            fix = "Rename the column, or in `mapop run` name it with --question"
+            why = f"has {self._source.missing()}. It starts with: {found}. {fix}"
             raise UsageError(f"{self.path} {why if str(found) else 'is empty'}.") from None
 
     def __iter__(self) -> Iterator[Row]:

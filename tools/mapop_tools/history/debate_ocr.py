@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from mapop_tools.backends.base import Part
 from mapop_tools.errors import UsageError
 from mapop_tools.history.base import Hearing, View
 from mapop_tools.history.digest import Digest
+from mapop_tools.history.notation import is_prose
 from mapop_tools.history.ocr.adapter_file import (
     MARKS,
     TOKENS_PER_LINE,
@@ -84,8 +85,9 @@ class DebateOCR:
             )
 
     def __call__(self, hearing: Hearing) -> View:
-        agent = hearing.listener
-        return paged_view(hearing, self._selection, TILE, page_tokens, lambda page: self.part(agent, page))
+        # Through an adapter, formulas come back with other numbers in them, so they stay text.
+        show = partial(self.part, hearing.listener)
+        return paged_view(hearing, self._selection, TILE, page_tokens, show, legible=is_prose)
 
     def part(self, agent: Agent, page: Page) -> Part:
         """A page as a part of a chat message to this agent."""

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from mapop_tools.history.notation import unstyled
+
 GAP = "…"
 MOST_SENTENCES = 400
 
@@ -62,7 +64,8 @@ def excerpt(reply: str, question: str, answer: str, characters: int) -> Excerpt:
 
 
 def _sentences(reply: str) -> list[str]:
-    lines = (_DECORATION.sub("", _BOLD.sub(r"\1", " ".join(line.split()))) for line in reply.splitlines())
+    spaced = (" ".join(line.split()) for line in unstyled(reply).splitlines())
+    lines = (_DECORATION.sub("", _BOLD.sub(r"\1", line)) for line in spaced)
     return [sentence for line in lines for sentence in _SENTENCE_END.split(line) if sentence]
 
 

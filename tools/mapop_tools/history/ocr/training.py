@@ -13,6 +13,9 @@ from mapop_tools.backends.base import Message
 from mapop_tools.backends.local.card import canonical
 from mapop_tools.errors import UsageError
 from mapop_tools.hashing import content_key
+from mapop_tools.history.digest import Digest
+from mapop_tools.history.excerpt import excerpt
+from mapop_tools.history.notation import is_prose
 from mapop_tools.history.ocr.adapter_file import (
     SAM,
     TOWER,
@@ -37,6 +40,7 @@ if TYPE_CHECKING:
 
 MAX_PAGES = 20_000
 NECK_PAGES = 12
+DIGEST_SHARE = 0.5
 HELD_OUT_ONE_IN = 8
 TEST_BATCH = 32
 SECONDS_BETWEEN_SAVES = 30
@@ -48,10 +52,10 @@ def train_adapter(
     *,
     out: str | Path | None = None,
     pages: int = 500,
-    steps: int = 600,
+    steps: int = 800,
     batch_size: int = 2,
     learning_rate: float = 5e-4,
-    debate_share: float = 0.25,
+    debate_share: float = 0.15,
     test_pages: int = 24,
     resume: bool = False,
     sam: str = SAM,
@@ -143,7 +147,11 @@ def _split(texts: Iterable[str], pages: int, test_pages: int) -> tuple[list[Page
 def _full_pages(texts: list[str], count: int) -> list[Page]:
     wanted, taken = (count + 1) * 1000, []  # A page holds fewer characters than this.
     random = Random(0)
-    for text in filter(suits_a_page, texts):
+    for whole in texts:
+        # Digests have gaps and no layout, and a reader that never saw one misreads them.
+        text = excerpt(whole, "", "", Digest.characters).text if random.random() < DIGEST_SHARE else whole
+        if not (suits_a_page(text) and is_prose(text)):
+            continue
         taken.append(flowed(f"agent{random.randrange(10)}, round {random.randint(1, 9)}", text[:wanted]))
         wanted -= len(taken[-1])
         if wanted <= 0:

@@ -52,12 +52,15 @@ def paged_view(
     layout: Layout,
     cost: Callable[[Page], int],
     show: Callable[[Page], Part],
+    legible: Callable[[str], bool] = lambda text: True,
 ) -> View:
     """The ledger, then the chosen turns: each page that is cheaper than its text, and the rest as text."""
     backend = hearing.listener.backend
     pieces: list[str | Page] = [f"{ledger(hearing)}\n\n"]
     pages = 0
-    for suited, turns in groupby(chosen.turns(hearing), lambda turn: suits_a_page(turn.agent + turn.text)):
+    for suited, turns in groupby(
+        chosen.turns(hearing), lambda turn: suits_a_page(turn.agent + turn.text) and legible(turn.text)
+    ):
         if not suited:
             pieces.append(f"\n\n{quoted(turns, hearing.listener.name)}\n\n")
             continue
