@@ -108,8 +108,8 @@ def summarised(name: str, rows: list[Row]) -> tuple[object, ...]:
 
 def main() -> None:
     """Measure what the results file lacks, and print the table."""
-    parser = arguments(__doc__, debates=11)
-    parser.add_argument("--slow-debates", type=int, default=2, help=f"Debates for the rows {SLOW}.")
+    parser = arguments(__doc__, debates=36)
+    parser.add_argument("--slow-debates", type=int, default=6, help=f"Debates for the rows {SLOW}.")
     parser.add_argument("--results", type=Path, help="Keeps each measurement, so that a run can go on later.")
     options = parser.parse_args()
     done: dict[str, list[Row]] = {}

@@ -2,7 +2,7 @@
 
 No history at all is the ceiling: no way of shortening the history can be faster.
 
-python -m benchmarks.history_speed DATA_FOLDER [--debates N] [--max-tokens N] [--model local:NAME]
+python -m benchmarks.history_speed DATA_FOLDER [--debates N] [--max-tokens N] [--model NAME] [--no-pages]
 """
 
 import time
@@ -10,7 +10,7 @@ from collections import Counter
 from typing import Any
 
 from benchmarks.common import print_table, seconds
-from benchmarks.history_replay import AGENTS, ROUNDS, arguments, debates
+from benchmarks.history_replay import AGENTS, READER, ROUNDS, arguments, debates
 from mapop import Agent, Panel, Protocol
 from mapop.history import TILE, DebateOCR, Page, paginate, render
 
@@ -29,16 +29,20 @@ class Watched(DebateOCR):
 
 def main() -> None:
     """Run each question under each history in turn."""
-    parser = arguments(__doc__, debates=1)
-    parser.add_argument("--model", default="local:HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser = arguments(__doc__, debates=3)
+    parser.add_argument("--model", default=READER)
     parser.add_argument("--max-tokens", type=int, default=160)
+    parser.add_argument("--no-pages", action="store_true", help="For a model that has no adapter.")
     options = parser.parse_args()
     agents = [Agent(options.model, temperature=0.7, max_tokens=options.max_tokens) for _ in range(AGENTS)]
     pages = Watched(options.adapter or (), select="digest", min_read_back=0)
     histories = {"full": "full", "digest": "digest", "debate-ocr, digest": pages, "none": lambda hearing: ""}
+    if options.no_pages:
+        del histories["debate-ocr, digest"]
+    else:
+        pages.part(agents[0], paginate("Loads the encoder.", TILE)[0])
     totals = {name: Counter[str]() for name in histories}
     Panel(agents[:1], samples=1).decide("What is 2 + 2?")
-    pages.part(agents[0], paginate("Loads the encoder.", TILE)[0])
     for index, debate in enumerate(debates(options.data)[: options.debates]):
         for place, (name, history) in enumerate(histories.items()):
             # A seed for each row, so that none finds another's replies in the model's prefix cache.
@@ -62,6 +66,8 @@ def main() -> None:
             for name, total in totals.items()
         ),
     )
+    if options.no_pages:
+        return
     drawing = seconds(lambda: [render(paginate(page.text, TILE)[0]) for page in pages.pages])
     share = drawing / totals["debate-ocr, digest"]["seconds"]
     print(

@@ -81,7 +81,7 @@ def main() -> None:
     print_table(("History", "Tokens a debate", "Fewer than full", "Gold steps kept"), map(row, strategies))
     if options.read_back:
         last = [each[-1] for each in views["debate-ocr, digest"] if not isinstance(each[-1], str)]
-        pages = [part["page"] for view in last for part in view if "page" in part][-options.read_back :]
+        pages = [part["page"] for view in last for part in view if "page" in part][: options.read_back]
         shares = DebateOCR(options.adapter or (), min_read_back=0).read_back(reader, pages)
         margin = 1.96 * stdev(shares) / len(shares) ** 0.5
         print(f"\nRead-back of {len(pages)} digest pages: {fmean(shares):.1%} ± {margin:.1%}")

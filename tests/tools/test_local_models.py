@@ -74,9 +74,11 @@ async def test_a_vision_model_sees_each_image():
         url = "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
         return {"type": "image_url", "image_url": {"url": url}}
 
-    for colour in ("red", "blue", "red"):
-        reply = await ask(model, [picture(colour), question], temperature=0, max_tokens=8)
-        assert colour in reply.text.lower()
+    # The prompts of one batch differ only in their pixels, and the second batch finds a tile cached.
+    for colours in (("red", "blue"), ("green", "red")):
+        calls = (ask(model, [picture(colour), question], temperature=0, max_tokens=8) for colour in colours)
+        for colour, reply in zip(colours, await asyncio.gather(*calls), strict=True):
+            assert colour in reply.text.lower()
     assert backend.sees_images and 64 <= backend.image_tokens(512, 512) < reply.input_tokens < 100
     with pytest.raises(UsageError, match="cannot see images"):
         await ask(CHAT, [picture("red"), question])

@@ -10,6 +10,7 @@ from mapop_tools.backends.local.group_decoder import GroupDecoder
 from mapop_tools.backends.local.job import Job, settle
 from mapop_tools.backends.local.prompt import Encoder, Prompt
 from mapop_tools.backends.local.row import Row
+from mapop_tools.backends.local.tiles import TILED_MODELS, TileCache
 from mapop_tools.backends.local.tree_decoder import TreeDecoder
 from mapop_tools.backends.local.weights import load_model
 
@@ -21,7 +22,9 @@ class Engine:
         self._card = card
         self._encoder = Encoder(card)
         self._model = load_model(card)
-        self._new_decoder = TreeDecoder if supports_tree_attention(card.config) else GroupDecoder
+        self._tiles = TileCache(self._model) if card.config.model_type in TILED_MODELS else None
+        writer = card.text_config if self._tiles else card.config
+        self._new_decoder = TreeDecoder if supports_tree_attention(writer) else GroupDecoder
         self._decoder = self._new_decoder(self._model)
         self._waiting: list[Row] = []
 
@@ -37,7 +40,8 @@ class Engine:
             try:
                 key = _frozen(job.request.messages)
                 if key not in prompts:
-                    prompts[key] = self._encoder.encode(job.request.messages)
+                    encoded = self._encoder.encode(job.request.messages)
+                    prompts[key] = self._tiles.embedded(encoded) if self._tiles else encoded
                 prompt = (
                     self._encoder.continued(prompts[key], job.guide.opening) if job.guide else prompts[key]
                 )

@@ -7,17 +7,15 @@ import torch
 
 from mapop_tools.backends.local.prompt import Prompt, embed
 from mapop_tools.backends.local.row import Row
-from mapop_tools.backends.local.tiles import TILED_MODELS, TileCache
 
 MAX_ROWS = 16
 
 
 class GroupDecoder:
-    """Leaves masks, positions and caches to the model, so it suits vision, seq2seq and hybrid ones."""
+    """Leaves masks, positions and caches to the model, so it suits seq2seq, hybrid and most vision ones."""
 
     def __init__(self, model: Any) -> None:
         self._model = model
-        self._tiles = TileCache(model) if model.config.model_type in TILED_MODELS else None
         self._steps: Iterator[None] = iter(())
         self.rows: list[Row] = []
 
@@ -39,9 +37,6 @@ class GroupDecoder:
             name: value.to(model.device, model.dtype if value.is_floating_point() else None)
             for name, value in prompt.extras.items()
         }
-        if self._tiles and prompt.extras:
-            pixels, masks = inputs.pop("pixel_values"), inputs.pop("pixel_attention_mask")
-            inputs["mm_encoder_outputs"] = {"image": self._tiles.features(pixels, masks)}
         if seq2seq:
             start = model.generation_config.decoder_start_token_id
             inputs["decoder_input_ids"] = torch.tensor([[start]], device=model.device)

@@ -1,36 +1,41 @@
-"""Image features by content, since a debate shows the same pages to each agent in each round."""
+"""Images as embeddings, kept by content, since a debate shows the same pages to each agent in each round."""
 
 import hashlib
 from typing import Any
 
 import torch
-from transformers.modeling_outputs import BaseModelOutputWithPooling
+
+from mapop_tools.backends.local.prompt import Prompt
 
 TILED_MODELS = ("idefics3", "smolvlm")
-"""Their vision towers read each tile on its own."""
+"""Their towers read each tile on its own, and their language models take its features as plain embeddings."""
 MAX_TILES = 256
 
 
 class TileCache:
-    """The features of the most recently seen tiles."""
+    """The embeddings of the most recently seen tiles."""
 
     def __init__(self, model: Any) -> None:
         self._model = model
-        self._features: dict[bytes, torch.Tensor] = {}
+        self._embeddings: dict[bytes, tuple[torch.Tensor, ...]] = {}
 
-    def features(self, pixels: torch.Tensor, masks: torch.Tensor) -> Any:
-        """What the model's `get_image_features` gives for one prompt's tiles."""
-        tiles = [
-            self._tile(*pair) for pair in zip(pixels.split(1, dim=1), masks.split(1, dim=1), strict=True)
-        ]
-        return BaseModelOutputWithPooling(pooler_output=[torch.cat(tiles)])
+    @torch.inference_mode()
+    def embedded(self, prompt: Prompt) -> Prompt:
+        """The prompt with its tiles' embeddings in place of its pixels and its image tokens."""
+        if not prompt.extras:
+            return prompt
+        pixels, masks = (prompt.extras[name] for name in ("pixel_values", "pixel_attention_mask"))
+        tiles = map(self._tile, pixels.split(1, dim=1), masks.split(1, dim=1))
+        vectors, image = (vector for tile in tiles for vector in tile), self._model.config.image_token_id
+        return Prompt([next(vectors) if token == image else token for token in prompt.tokens])
 
-    def _tile(self, pixels: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-        key = hashlib.sha256(pixels.float().cpu().numpy().tobytes() + mask.cpu().numpy().tobytes()).digest()
-        features = self._features.pop(key, None)
-        if features is None:
-            features = self._model.get_image_features(pixels, mask, return_dict=True).pooler_output[0]
-        self._features[key] = features
-        if len(self._features) > MAX_TILES:
-            del self._features[next(iter(self._features))]
-        return features
+    def _tile(self, pixels: torch.Tensor, mask: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        key = hashlib.sha256(pixels.float().numpy().tobytes() + mask.numpy().tobytes()).digest()
+        model, vectors = self._model, self._embeddings.pop(key, None)
+        if vectors is None:
+            inputs = pixels.to(model.device, model.dtype), mask.to(model.device)
+            vectors = model.get_image_features(*inputs, return_dict=True).pooler_output[0].unbind()
+        self._embeddings[key] = vectors
+        if len(self._embeddings) > MAX_TILES:
+            del self._embeddings[next(iter(self._embeddings))]
+        return vectors

@@ -24,7 +24,7 @@ class TreeDecoder:
     """Rows join and leave between any two tokens. A row reuses any start that the tree still holds."""
 
     def __init__(self, model: Any) -> None:
-        model.set_attn_implementation(attention.NAME)
+        model.get_decoder().set_attn_implementation(attention.NAME)
         self._model = model
         self._tree = TokenTree()
         self._attention = attention.TreeAttention()
