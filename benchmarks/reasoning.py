@@ -23,7 +23,7 @@ from mapop.scoring import Question, read_by_rule
 
 MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 SAMPLES, FOLDS = 6, 4
-QUESTIONS, STEERED, SEARCHED = 100, 50, 32
+QUESTIONS, STEERED, SEARCHED = 40, 16, 16
 PANELS = [
     # The settings were chosen on rows before these.
     ("mmlu-pro.12-models", slice(0, 5), slice(2100, 3600)),

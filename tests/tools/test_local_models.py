@@ -96,6 +96,20 @@ def test_an_unknown_model_is_refused_before_any_call(tmp_path):
     assert not calls
 
 
+def test_a_thread_that_outlives_the_main_one_still_gets_its_reply():
+    program = f"""
+import threading
+from mapop import Agent, Panel
+panel = Panel([Agent({CHAT!r}, max_tokens=3, temperature=0)], samples=1)
+panel.warmup()
+def ask():
+    threading.main_thread().join()
+    print(panel.decide("Count to ten.", ["yes", "no"]).usage.output_tokens)
+threading.Thread(target=ask).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True, timeout=120).strip() == "3"
+
+
 def test_the_default_panel_is_built_without_torch():
     program = "import sys, mapop, mapop.reasoning; print(len(mapop.Panel().agents), 'torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["2", "False"]

@@ -8,6 +8,7 @@ from typing import Any
 
 from mapop_tools.agent import Agent
 from mapop_tools.backends.base import Part
+from mapop_tools.compute import computed
 from mapop_tools.errors import UsageError
 from mapop_tools.history.base import Hearing, View
 from mapop_tools.history.digest import Digest
@@ -97,7 +98,7 @@ class DebateOCR:
         with _encoding:
             if model not in self._encoders:
                 self.check(agent)
-                self._encoders[model] = _encoder(self._path(model))
+                self._encoders[model] = computed(_encoder, self._path(model))
             return {"type": "prompt_embeds", "tensor": self._encoders[model](page)}
 
     def read_back(self, agent: Agent, pages: Sequence[Page]) -> list[float]:
@@ -130,4 +131,8 @@ def _encoder(path: Path) -> Callable[[Page], Any]:
     adapter = load_adapter(path).requires_grad_(False)
     encoder = page_encoder(adapter.info.sam, adapter.info.tower)
     adapter.to(encoder.word_vectors.device)
-    return lru_cache(CACHED_PAGES)(lambda page: adapter(encoder.features(page, adapter.neck)).cpu())
+
+    def encode(page: Page) -> Any:
+        return adapter(encoder.features(page, adapter.neck)).cpu()
+
+    return lru_cache(CACHED_PAGES)(partial(computed, encode))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mapop_tools.compute import computed
 from mapop_tools.errors import UsageError
 from mapop_tools.loading import fastest_dtype, loading
 
@@ -77,17 +78,20 @@ class NliModel:
         return self._pieces(hypothesis[:half]) + self._pieces(hypothesis[half:])
 
     def _run(self, pairs: Sequence[Pair]) -> np.ndarray:
-        import torch
-
         premises, hypotheses = map(list, zip(*pairs, strict=True))
         encoded = self._tokenizer(premises, hypotheses, truncation="only_first", max_length=self._window)
         logits = np.empty((len(pairs), self._network.config.num_labels))
         for batch in _batches([len(ids) for ids in encoded["input_ids"]]):
             rows = {key: [values[index] for index in batch] for key, values in encoded.items()}
             inputs = self._tokenizer.pad(rows, return_tensors="pt", verbose=False).to(self._network.device)
-            with torch.inference_mode():
-                logits[batch] = self._network(**inputs).logits.float().cpu().numpy()
+            logits[batch] = computed(self._forward, inputs)
         return logits
+
+    def _forward(self, inputs: Any) -> np.ndarray:
+        import torch
+
+        with torch.inference_mode():
+            return self._network(**inputs).logits.float().cpu().numpy()
 
 
 class Embedder:
@@ -98,14 +102,14 @@ class Embedder:
 
         self._network = _open(SentenceTransformer, name)
         self._network.tokenizer.truncation_side = "left"
-        self._lock = threading.Lock()
 
     def cosine(self, pairs: Sequence[Pair]) -> np.ndarray:
         """The cosine similarity of each pair."""
         texts = sorted({text for pair in pairs for text in pair})
         tails = [text[-_WINDOW * _CHARS_PER_TOKEN_AT_MOST :] for text in texts]
-        with self._lock:
-            vectors = self._network.encode(tails, normalize_embeddings=True, show_progress_bar=False)
+        vectors = computed(
+            lambda: self._network.encode(tails, normalize_embeddings=True, show_progress_bar=False)
+        )
         vector = dict(zip(texts, vectors, strict=True))
         return np.array([vector[left] @ vector[right] for left, right in pairs], dtype=float)
 

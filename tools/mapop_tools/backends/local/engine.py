@@ -16,7 +16,7 @@ from mapop_tools.backends.local.weights import load_model
 
 
 class Engine:
-    """Turns jobs into rows and steps them. Only its worker's thread touches it."""
+    """Turns jobs into rows and steps them. Only its worker touches it."""
 
     def __init__(self, card: Card) -> None:
         self._card = card
@@ -33,7 +33,13 @@ class Engine:
         """Whether any row is unfinished."""
         return bool(self._waiting or self._decoder.rows)
 
-    def accept(self, jobs: list[Job]) -> None:
+    @torch.inference_mode()
+    def advance(self, jobs: list[Job]) -> None:
+        """Take in new jobs, and run one forward pass. Failures go to the jobs, and are never raised."""
+        self._accept(jobs)
+        self._step()
+
+    def _accept(self, jobs: list[Job]) -> None:
         """Queue jobs. One whose prompt cannot be read fails alone."""
         prompts: dict[Any, Prompt] = {}
         for job in jobs:
@@ -49,9 +55,8 @@ class Engine:
             except Exception as error:
                 settle(job.future, error)
 
-    @torch.inference_mode()
-    def step(self) -> None:
-        """Run one forward pass. If it fails, so do the rows in it, and the waiting ones go on."""
+    def _step(self) -> None:
+        """If the pass fails, so do the rows in it, and the waiting ones go on."""
         try:
             if waiting := [row for row in self._waiting if not row.done]:
                 waiting = self._decoder.admit(waiting)

@@ -19,7 +19,6 @@ class TileCache:
         self._model = model
         self._embeddings: dict[bytes, tuple[torch.Tensor, ...]] = {}
 
-    @torch.inference_mode()
     def embedded(self, prompt: Prompt) -> Prompt:
         """The prompt with its tiles' embeddings in place of its pixels and its image tokens."""
         if not prompt.extras:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from mapop_tools.backends.local.card import Card
 from mapop_tools.backends.local.job import Job, settle
+from mapop_tools.compute import computed
 from mapop_tools.loading import loading
 
 if TYPE_CHECKING:
@@ -25,8 +26,6 @@ _loaded: "set[Worker]" = set()
 """Weights outlive the agents that loaded them, until `close` frees them."""
 _threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 _registry = threading.Lock()
-# Two models that compute at once only fight over the same cores, so they take turns, a pass at a time.
-_turn = threading.Lock()
 _exiting = threading.Event()
 
 
@@ -125,9 +124,7 @@ class Worker:
             for job in jobs:
                 settle(job.future, failure)
             return
-        with _turn:
-            self._engine.accept(jobs)
-            self._engine.step()
+        computed(self._engine.advance, jobs)
 
     def _load(self) -> Exception | None:
         try:
@@ -144,7 +141,7 @@ class Worker:
 
 @atexit.register
 def _stop_workers() -> None:
-    """Let a forward pass end, because a thread that is killed inside torch aborts the process."""
+    """Let a load or a forward pass end, because a thread that is killed inside torch aborts the process."""
     _exiting.set()
     with _registry:
         threads = list(_threads)
