@@ -15,6 +15,9 @@ from benchmarks.history_replay import READER, arguments, cut, debates
 from mapop import Agent
 from mapop.history import DebateOCR, Digest, Page, View, full, last_round, ledger, page_tokens
 
+UNSEEN_PAGES = 15
+"""The rules on notation were written from errors on the pages before these."""
+
 
 class Unencoded(DebateOCR):
     """Chooses the same pages, and skips the encoder: a page's tokens depend only on its lines."""
@@ -85,6 +88,7 @@ def main() -> None:
         shares = DebateOCR(options.adapter or (), min_read_back=0).read_back(reader, pages)
         margin = 1.96 * stdev(shares) / len(shares) ** 0.5
         print(f"\nRead-back of {len(pages)} digest pages: {fmean(shares):.1%} ± {margin:.1%}")
+        print(f"The last {UNSEEN_PAGES}: {fmean(shares[-UNSEEN_PAGES:]):.1%}. The worst: {min(shares):.0%}.")
 
 
 if __name__ == "__main__":
